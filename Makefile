@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+PIP := "$(VENV)/bin/pip" install --quiet --constraint constraints.txt
+
+# Quarto from the PATH if it is there, or else from conda-forge into the environment.
+ifeq ($(shell command -v quarto),)
+QUARTO := .venv/quarto
+WITH_QUARTO := micromamba run --prefix "$(VENV)/quarto"
+endif
+
+.PHONY: demo test lab docs export
+
+demo: .venv/.base
+	.venv/bin/mgrgcnn demo --out results
+
+test: .venv/.dev
+	bash .ci/check-export
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/ruff check --isolated --select F mgrgcnn
+	.venv/bin/mypy
+	.venv/bin/nbdev-test --n-workers 0
+	.venv/bin/pytest -q
+
+lab: .venv/.dev
+	.venv/bin/jupyter lab nbs
+
+export: .venv/.dev
+	.venv/bin/ruff format .
+	.venv/bin/nbdev-export
+	.venv/bin/nbdev-clean
+
+docs: .venv/.dev $(QUARTO)
+	$(WITH_QUARTO) .venv/bin/nbdev-readme
+	$(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 0
+
+.venv/.base: settings.ini constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/.dev: .venv/.base
+	$(PIP) --editable ".[dev,brain,cluster,search,formats]"
+	touch $@
+
+.venv/quarto: | .venv/.base
+	@command -v micromamba >/dev/null || { echo "make docs needs Quarto or micromamba on the PATH." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(VENV)/quarto" --channel conda-forge quarto=1.9.38
