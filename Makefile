@@ -30,6 +30,7 @@ export: .venv/.dev
 	.venv/bin/ruff format .
 	.venv/bin/nbdev-export
 	.venv/bin/nbdev-clean
+	find mgrgcnn -name "*.nb[ic]" -delete  # numba misses a change to a kernel in another file
 
 docs: .venv/.dev $(QUARTO)
 	$(WITH_QUARTO) .venv/bin/nbdev-readme

@@ -7,6 +7,12 @@ from typing import Any
 _HOMES = {
     "BDMCMC": "bdmcmc.estimator",
     "MGRGCNN": "rgcnn.estimator",
+    "LearntSparsity": "bdmcmc.priors",
+    "TruncatedPoisson": "bdmcmc.priors",
+    "enumerate_gaussian": "bdmcmc.gwishart",
+    "log_normalising_constant": "bdmcmc.gwishart",
+    "sample_gwishart": "bdmcmc.birth_death",
+    "score_graph": "bdmcmc.simulate",
     "evaluate": "evaluation.protocol",
 }
 _STAGES = ["datasets", "gcnn", "glm", "graphs"]

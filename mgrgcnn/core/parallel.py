@@ -57,9 +57,11 @@ def run_parallel(
     description: str = "",  # the label of the progress bar
     progress: bool = False,
     ordered: bool = True,  # `False` yields each result as soon as it is ready
+    threads: bool = False,  # for functions that release the interpreter's lock
 ) -> Iterator[Any]:
     "Yield the result of each task."
-    pool = Parallel(worker_count(n_jobs), return_as="generator" if ordered else "generator_unordered")
+    order = "generator" if ordered else "generator_unordered"
+    pool = Parallel(worker_count(n_jobs), return_as=order, prefer="threads" if threads else None)
     with progress_bar(description, len(tasks), progress) as bar:
         for result in pool(delayed(_on_one_thread)(function, task) for task in tasks):
             bar.update()

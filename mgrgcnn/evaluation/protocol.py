@@ -19,7 +19,14 @@ from ..core.parallel import run_parallel
 from ..core.splits import Split, deal_folds, spawn_seeds, stratified_split
 from ..data.checks import CheckedCohort, check_cohort
 from ..data.encoding import fit_encoder
-from ..data.inputs import as_names, as_table, attribute_names, category_codes, require_columns
+from mgrgcnn.data.inputs import (
+    as_names,
+    as_table,
+    attribute_names,
+    category_codes,
+    check_count,
+    require_columns,
+)
 from .checkpoints import Checkpoints
 from .study import Study
 from .trials import Models, Trial, choose_models, run_trial
@@ -84,8 +91,7 @@ def evaluate(
     random_state: int | None = 0,
 ) -> Study:
     "Score MG-RGCNN and the baselines on the same splits."
-    if not isinstance(n_splits, int | np.integer) or n_splits < 1:
-        raise ValueError(f"n_splits should be a whole number of at least 1, not {n_splits!r}.")
+    check_count("n_splits", n_splits)
     if hold_out is not None and test_table is not None:
         raise ValueError("Choose one of hold_out and test_table.")
     first = as_table(table)

@@ -21,7 +21,7 @@ from sklearn.metrics import roc_curve
 from ..core.plots import line_style, new_axes, plain
 from ..core.splits import Split
 from ..data.checks import CheckedCohort
-from ..data.inputs import category_codes, is_numeric, listed
+from ..data.inputs import category_codes, check_choice, is_numeric
 from .metrics import METRICS, corrected_t_test, net_benefit, wilcoxon_test
 from .trials import Trial
 
@@ -107,8 +107,7 @@ class Study:
 
     def intervals(self, metric: str = "auc", subjects: np.ndarray | None = None) -> pd.DataFrame:
         "Each model's mean and 95% interval, among all the test rows or those in the mask `subjects`."
-        if metric not in METRICS:
-            raise ValueError(f"metric should be one of {listed(METRICS)}, not {metric!r}.")
+        check_choice("metric", metric, METRICS)
         estimates = {
             name: self._estimate(values) for name, values in self._replicates(metric, subjects).items()
         }
@@ -122,10 +121,8 @@ class Study:
 
     def compare(self, reference: str | None = None, metric: str = "auc") -> pd.DataFrame:
         "Each model less the `reference`, with both paired tests, not adjusted for multiplicity."
-        if (reference := reference or self.reference) not in self.models or metric not in METRICS:
-            raise ValueError(
-                f"reference should be one of {listed(self.models, 20)}, and metric one of {listed(METRICS)}."
-            )
+        check_choice("reference", reference := reference or self.reference, self.models)
+        check_choice("metric", metric, METRICS)
         replicates, rows = self._replicates(metric), {}
         for name in replicates.columns.drop(reference):
             differences = (replicates[name] - replicates[reference]).dropna()

@@ -19,7 +19,7 @@ from ..baselines.classical import CLASSICAL, Baseline, seeded
 from ..baselines.single_graph import ParisotGCN, SeparableRGCNN
 from ..core.splits import Split
 from ..data.classifier import TableClassifier
-from ..data.inputs import as_names, listed
+from ..data.inputs import as_names, check_choice
 from .metrics import score, youden_threshold
 from ..rgcnn.estimator import MGRGCNN
 from ..rgcnn.transductive import TransductiveClassifier
@@ -51,9 +51,9 @@ def choose_models(
         raise ValueError("models is empty: name at least one.")
     known, chosen = QUICK_MODELS | SLOW_MODELS, {}
     for name, model in wanted.items():
-        if isinstance(model, str) and model not in known:
-            raise ValueError(f"Unknown model {model!r}. Choose from {listed(known, 20)}.")
-        model = known[model]() if isinstance(model, str) else model
+        if isinstance(model, str):
+            check_choice("Each name in models", model, known)
+            model = known[model]()
         if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
             raise ValueError(f"Model {name!r} should be a classifier with predict_proba or decision_function.")
         model = seeded(model if isinstance(model, TableClassifier) else Baseline(model), None)

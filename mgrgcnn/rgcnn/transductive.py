@@ -20,7 +20,7 @@ from ..core.plots import line_style, new_axes, plain
 from ..core.splits import deal_folds, spawn_seeds
 from ..data.classifier import TableClassifier
 from ..data.encoding import fit_encoder
-from ..data.inputs import attribute_names, require_columns
+from ..data.inputs import attribute_names, check_choice, check_count, require_columns
 from ..graphs import SparseGraph, default_thresholds
 
 # %% ../../nbs/05_rgcnn/01_transductive.ipynb #af9dad74
@@ -43,8 +43,7 @@ def check_device(name: str) -> torch.device:
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
     "Whether to multiply in bfloat16."
-    if precision not in ("auto", "float32", "bfloat16"):
-        raise ValueError(f"precision should be 'auto', 'float32' or 'bfloat16', not {precision!r}.")
+    check_choice("precision", precision, ["auto", "float32", "bfloat16"])
     native = any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
     return precision == "bfloat16" or (precision == "auto" and device.type == "cpu" and native)
 
@@ -109,8 +108,7 @@ class TransductiveClassifier(TableClassifier):
     ) -> Self:
         "Train, and keep the epoch with the best validation AUC."
         table, labels, validation = self._fit_inputs(X, y, validation)
-        if self.max_epochs < 1:
-            raise ValueError(f"max_epochs should be at least 1, not {self.max_epochs}.")
+        check_count("max_epochs", self.max_epochs)
         fold_seed, mask_seed, weight_seed = spawn_seeds(self.random_state, 3)
         known = ~np.isnan(labels)
         if validation is None:

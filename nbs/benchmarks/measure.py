@@ -1,0 +1,53 @@
+"""What the benchmark notebooks share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+from time import perf_counter
+
+import pandas as pd
+
+from mgrgcnn.core.parallel import one_thread
+
+ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+COHORTS = (
+    "alzheimer_csf arrhythmia autism_impac cad_alizadeh hcc_survival heart_disease mi_complications thyroid_sick"
+).split()
+
+
+def real_table(name):
+    """A table from the folder in MGRGCNN_DATA."""
+    return pd.read_csv(next(Path(os.environ["MGRGCNN_DATA"]).glob(f"*/{name}.csv*"))).copy()
+
+
+def timed(work):
+    """The result of `work()` and the seconds that it took."""
+    start = perf_counter()
+    return work(), perf_counter() - start
+
+
+def best_time(work, times=3):
+    """The shortest of several runs on one core."""
+    with one_thread():
+        return min(timed(work)[1] for _ in range(times))
+
+
+def in_new_process(setup, work, facts="{}"):
+    """The seconds that `work` takes after `setup`, the process's peak memory, and the dictionary `facts`."""
+    program = f"""
+import json, time
+import mgrgcnn as mg
+{dedent(setup)}
+start = time.perf_counter()
+{dedent(work)}
+seconds = time.perf_counter() - start
+peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+print(json.dumps(dict(seconds=seconds, peak_GB=peak / 1e6) | dict({facts})))
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(result.stderr)
+    return json.loads(result.stdout.splitlines()[-1])

@@ -1,0 +1,195 @@
+"""The samplers against exact answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.spatial.distance import squareform
+from scipy.special import gammaln, multigammaln
+
+import mgrgcnn as mg
+from mgrgcnn.bdmcmc.gwishart import enumerate_graphs
+
+CHAIN = np.array([[1, 0.4, 0], [0.4, 1, 0.3], [0, 0.3, 1]])
+both_algorithms = pytest.mark.parametrize("algorithm", ["birth-death", "reversible-jump"])
+
+
+def chain_data(n, seed=3):
+    return np.random.default_rng(seed).multivariate_normal(np.zeros(3), np.linalg.inv(CHAIN), n)
+
+
+def fit(X, **settings):
+    return mg.BDMCMC(**{"random_state": 0, "progress": False} | settings).fit(X)
+
+
+def closed_form(X, log_prior):
+    """Every graph on three nodes is decomposable, so its constant is cliques over separators."""
+
+    def wishart(b, D, nodes):
+        shape = (b + len(nodes) - 1) / 2
+        return shape * (len(nodes) * np.log(2) - np.linalg.slogdet(D[np.ix_(nodes, nodes)])[1]) + multigammaln(
+            shape, len(nodes)
+        )
+
+    def constant(graph, b, D):
+        if graph.sum() == 6:
+            return wishart(b, D, [0, 1, 2])
+        edges = sum(wishart(b, D, list(edge)) for edge in np.argwhere(np.triu(graph)))
+        return edges + sum((1 - degree) * wishart(b, D, [j]) for j, degree in enumerate(graph.sum(axis=1)))
+
+    n = len(X) - 1
+    D = np.eye(3) + n * np.corrcoef(X.T)
+    return enumerate_graphs(lambda g: log_prior(g) + constant(g, 3 + n, D) - constant(g, 3, np.eye(3)), 3)
+
+
+MATRIX = squareform([0.1, 0.8, 0.3])
+PRIORS = [
+    (0.5, lambda g: 0),
+    ("uniform", lambda g: 0),
+    (0.1, lambda g: g.sum() / 2 * np.log(1 / 9)),
+    (MATRIX, lambda g: np.log(MATRIX[g] / (1 - MATRIX[g])).sum() / 2),
+    (
+        mg.TruncatedPoisson(1.5),
+        lambda g: stats.poisson.logpmf(g.sum() // 2, 1.5) - stats.binom.logpmf(g.sum() // 2, 3, 0.5),
+    ),
+    (
+        None,
+        lambda g: np.log(
+            stats.binom.pmf(g.sum() // 2, 3, np.arange(0.0005, 0.5, 0.001)).mean()
+            / stats.binom.pmf(g.sum() // 2, 3, 0.5)
+        ),
+    ),
+]
+
+
+@both_algorithms
+@pytest.mark.parametrize(("prior", "log_prior"), PRIORS)
+def test_three_variables_match_the_closed_form(algorithm, prior, log_prior):
+    X = chain_data(30)
+    net = fit(X, edge_prior=prior, algorithm=algorithm)
+    np.testing.assert_allclose(net.edge_probabilities_, closed_form(X, log_prior), atol=0.01)
+
+
+def test_five_variables_match_enumeration():
+    X = mg.datasets.make_network("circle", 5, 25, strength=0.35).data.to_numpy()
+    np.testing.assert_allclose(
+        fit(X, edge_prior=0.5).edge_probabilities_, mg.enumerate_gaussian(X, 0.5, 4000), atol=0.02
+    )
+
+
+@both_algorithms
+def test_pseudo_likelihood_matches_its_target(algorithm):
+    X = stats.zscore(mg.datasets.make_network("circle", 4, 40, strength=0.3).data.to_numpy(), ddof=1)
+    S, n = X.T @ X, 39
+
+    def log_posterior(graph):
+        total = graph.sum() / 2 * np.log(0.3 / 0.7)
+        for j, N in enumerate(map(np.flatnonzero, graph)):
+            ratio = np.linalg.det(S[np.ix_([j, *N], [j, *N])]) / np.linalg.det(S[np.ix_(N, N)])
+            total += (
+                gammaln((n + len(N)) / 2)
+                - gammaln((len(N) + 1) / 2)
+                - len(N) * np.log(n)
+                - (n - 1) / 2 * np.log(ratio)
+            )
+        return total
+
+    net = fit(X, likelihood="pseudo", edge_prior=0.3, algorithm=algorithm, n_sweeps=60_000)
+    np.testing.assert_allclose(net.edge_probabilities_, enumerate_graphs(log_posterior, 4), atol=0.01)
+
+
+def test_discrete_matches_its_target():
+    X = np.digitize(mg.datasets.make_network("AR1", 4, 40, strength=0.35).data, [-0.5, 0.5])
+    X[:, 0] = X[:, 0] > 0
+
+    def log_posterior(graph):
+        total = 0
+        for j, N in enumerate(graph):
+            counts = pd.crosstab(X[:, N] @ 3 ** np.arange(N.sum()), X[:, j]).to_numpy()
+            half = counts.shape[1] / 2
+            total += (gammaln(0.5 + counts) - gammaln(0.5)).sum() - (
+                gammaln(half + counts.sum(1)) - gammaln(half)
+            ).sum()
+        return total
+
+    net = fit(X, likelihood="discrete", edge_prior=0.5, n_sweeps=40_000)
+    np.testing.assert_allclose(net.edge_probabilities_, enumerate_graphs(log_posterior, 4), atol=0.015)
+
+
+@pytest.mark.parametrize("precision_prior", ["g-wishart", "spike-slab"])
+def test_copula_matches_rejection_sampling(precision_prior):
+    """Simulate from the prior, and keep the draws whose latent values are in the observed order."""
+    table = pd.DataFrame({"a": [1, 2, 3, 4, 5, 6], "b": [0, 0, 0, 1, 1, np.nan]})
+    rng, size = np.random.default_rng(0), 1_500_000
+    edge = rng.random(size) < 0.5
+    if precision_prior == "g-wishart":
+        second, cross = rng.chisquare(3, size), rng.normal(size=size)
+        rho = edge * -cross / np.sqrt(cross**2 + second)  # Bartlett's decomposition
+    else:
+        rho = -rng.normal(0, np.where(edge, 1, 0.02)) / np.sqrt(rng.exponential(2, (2, size)).prod(axis=0))
+    edge, rho = edge[abs(rho) < 1], rho[abs(rho) < 1, None]
+    b = rho * np.sort(rng.normal(size=(len(rho), 6)), axis=1) + np.sqrt(1 - rho**2) * rng.normal(
+        size=(len(rho), 6)
+    )
+    kept = b[:, :3].max(axis=1) < b[:, 3:5].min(axis=1)
+    net = fit(
+        table, likelihood="copula", precision_prior=precision_prior, edge_prior=0.5, n_sweeps=15_000, n_jobs=1
+    )
+    assert net.edge_probabilities_.iloc[0, 1] == pytest.approx(edge[kept].mean(), abs=0.02)
+    assert net.partial_correlations_.iloc[0, 1] == pytest.approx(rho[kept].mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "pseudo", "copula"])
+def test_shifting_rescaling_and_reordering_change_nothing(likelihood):
+    X = mg.datasets.make_network("random", 8, 100, n_edges=8, strength=0.3).data
+    moved = (X * np.logspace(-4, 4, 8) + 1000).iloc[:, ::-1]
+    a, b = (fit(table, likelihood=likelihood, n_sweeps=5000).edge_probabilities_ for table in (X, moved))
+    assert (a - b).abs().max(axis=None) < 0.06
+
+
+@pytest.mark.parametrize("change", [lambda x: x + 10, lambda x: x * 0.01])
+def test_independent_variables_have_no_edges_in_any_units(change):
+    assert not fit(change(np.random.default_rng(0).normal(size=(200, 8)))).median_graph_.any(axis=None)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"likelihood": "copula"}, {}, {"precision_prior": "spike-slab"}],
+    ids=["copula", "gaussian", "spike-slab"],
+)
+@pytest.mark.parametrize("at_random", [True, False])
+def test_a_column_that_is_forty_percent_missing(settings, at_random):
+    X = chain_data(1500, seed=0)
+    X[(np.random.default_rng(1).random(1500) if at_random else stats.norm.cdf(-X[:, 0])) < 0.4, 1] = np.nan
+    net = fit(X, n_sweeps=600, **settings)
+    assert net.partial_correlations_.iloc[0, 1] == pytest.approx(-0.4, abs=0.07)
+    assert squareform(net.median_graph_).tolist() == [True, False, True]
+
+
+def test_gwishart_diagonal_is_independent_on_the_empty_graph():
+    diagonal = mg.sample_gwishart(np.zeros((3, 3)), n_draws=4000, thin=1, random_state=0).diagonal(
+        axis1=1, axis2=2
+    )
+    np.testing.assert_allclose(np.corrcoef(diagonal.T), np.eye(3), atol=0.05)
+    assert stats.kstest(diagonal.ravel(), stats.chi2(3).cdf).pvalue > 0.001
+
+
+def test_every_graph_is_reached():
+    graphs = fit(np.random.default_rng(0).normal(size=(8, 3)), edge_prior=0.5).top_graphs(10)
+    assert len(graphs) == 8 and graphs["probability"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"likelihood": "pseudo"}, {"precision_prior": "spike-slab", "n_sweeps": 300}]
+)
+def test_noise_gives_no_graph(settings):
+    assert (
+        fit(np.random.default_rng(0).normal(size=(200, 100)), **settings).median_graph_.sum(axis=None) <= 2 * 2
+    )
+
+
+@pytest.mark.parametrize("start", [None, 0, 0.3])
+def test_few_rows_stay_sparse(start):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(25, 308)) + rng.normal(size=(25, 4)) @ rng.normal(0, 0.4, (4, 308))
+    assert fit(X, start=start, n_sweeps=80, n_chains=1).sizes_[0, -1] < 0.04 * 308 * 307 / 2

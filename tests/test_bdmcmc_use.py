@@ -1,0 +1,139 @@
+"""Awkward input, and the results as users meet them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+import mgrgcnn as mg
+from mgrgcnn.bdmcmc import sampling
+
+MODELS = [{}, {"likelihood": "copula"}, {"likelihood": "pseudo"}, {"precision_prior": "spike-slab"}]
+
+
+@pytest.fixture
+def truth():
+    return mg.datasets.make_network("AR1", 6, 150)
+
+
+def fit(X, **settings):
+    return mg.BDMCMC(**{"random_state": 0, "progress": False, "n_sweeps": 200} | settings).fit(X)
+
+
+@pytest.mark.parametrize("settings", MODELS)
+def test_awkward_columns_run(settings):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(20, 30))).add_prefix("x")
+    X = X.assign(
+        twin=X["x0"] + 1e-9 * X["x1"],
+        total=X["x2"] + X["x3"],
+        zeros=X["x4"].clip(0.8) - 0.8,
+        likert=rng.integers(1, 6, 20),
+    )
+    probabilities = fit(X, **settings).edge_probabilities_
+    assert probabilities.equals(probabilities.T) and ((probabilities >= 0) & (probabilities <= 1)).all(
+        axis=None
+    )
+    assert probabilities.loc["x0", "twin"] > 0.9
+
+
+def test_the_coding_of_categories_doesnt_matter(truth):
+    codes = (truth.data > 0).astype(int)
+    words = codes.map(["no", "yes"].__getitem__).astype(pd.CategoricalDtype(["maybe", "no", "yes"]))
+    results = [fit(table, likelihood="discrete").edge_probabilities_ for table in (codes, 3 * codes + 1, words)]
+    assert results[0].equals(results[1]) and results[0].equals(results[2])
+    assert (results[0] > 0.5).equals(truth.graph)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (0.1, "constant"),
+        (np.nan, "empty"),
+        (lambda X: X["x1"], "duplicates"),
+        (["a", "b"] * 75, "text"),
+        (np.inf, "Infinite"),
+    ],
+)
+def test_a_bad_column_is_named(truth, column, message):
+    with pytest.raises(ValueError, match=f"'bad'.*{message}|{message}.*'bad'"):
+        fit(truth.data.assign(bad=column))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"likelihood": "poisson"},
+        {"edge_prior": 1.5},
+        {"edge_prior": np.ones((2, 2))},
+        {"n_sweeps": 0},
+        {"n_chains": 0},
+        {"algorithm": "x"},
+    ],
+)
+def test_a_bad_setting_is_named(truth, settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        fit(truth.data, **settings)
+
+
+@pytest.mark.parametrize("settings", MODELS)
+def test_forced_and_banned_edges_hold_in_every_draw(truth, settings):
+    prior = truth.graph * 0 + 0.2
+    prior.loc["x0", "x1"] = prior.loc["x1", "x0"] = 0
+    prior.loc["x0", "x5"] = prior.loc["x5", "x0"] = 1
+    net = fit(truth.data, edge_prior=prior.iloc[::-1, ::-1], **settings)
+    assert net.edge_probabilities_.loc["x0", ["x1", "x5"]].tolist() == [0, 1]
+    assert all(graph[0, 5] and not graph[0, 1] for graph in net.graph_draws())
+    assert net.bayes_factors_.loc["x0", ["x1", "x5"]].isna().all()
+
+
+def test_summaries_agree_with_each_other_and_the_truth():
+    truth = mg.datasets.make_network("lattice", 9, 3000, strength=0.3)
+    net = fit(truth.data, n_sweeps=4000, n_draws=300, edge_prior=0.2)
+    assert net.select(fdr=0.01).equals(truth.graph) and 100 < len(net.draws_) <= 300
+    np.testing.assert_allclose(net.precision_, truth.precision, rtol=0.1, atol=0.08)
+    np.testing.assert_allclose(
+        np.mean(list(net.weight_draws()), axis=0) + np.eye(9), net.partial_correlations_, atol=1e-5
+    )
+    assert net.to_networkx().number_of_edges() == len(net.edges()) == 12
+    absent = net.edge_probabilities_.iloc[0, 8]
+    assert net.bayes_factors_.iloc[0, 8] == pytest.approx(4 * absent / (1 - absent), rel=1e-5)
+
+
+def test_an_empty_graph_still_has_every_summary():
+    net = fit(np.random.default_rng(0).normal(size=(500, 4)), edge_prior=1e-9)
+    assert net.edges().empty and net.to_networkx(0.05).number_of_nodes() == 4
+    assert np.array_equal(net.partial_correlations_, np.eye(4)) and len(net.diagnostics()) == 1
+    assert net.plot_graph() and net.plot_traces()
+
+
+def test_one_seed_gives_one_result_whatever_n_jobs():
+    X = mg.datasets.make_network("random", 60, 100).data
+    assert fit(X, n_jobs=1).edge_probabilities_.equals(fit(X, n_jobs=2).edge_probabilities_)
+
+
+def test_disagreement_at_the_cap_is_reported():
+    with pytest.warns(ConvergenceWarning, match="cap of 8 sweeps"):
+        assert not fit(mg.datasets.make_network("random", 30, 40).data, n_sweeps=None, max_sweeps=8).converged_
+
+
+def test_a_binding_cap_is_reported():
+    with pytest.warns(UserWarning, match="above the cap"):
+        fit(
+            mg.datasets.make_network("random", 20, 2000, n_edges=70, strength=0.2).data,
+            edge_prior=mg.LearntSparsity(0.1),
+        )
+
+
+def test_an_interrupt_keeps_the_draws(truth, monkeypatch):
+    block = sampling._block
+
+    def interrupted(chain, first, *rest):
+        if first >= 500:
+            raise KeyboardInterrupt
+        return block(chain, first, *rest)
+
+    monkeypatch.setattr(sampling, "_block", interrupted)
+    with pytest.warns(ConvergenceWarning, match="Interrupted after 500"):
+        net = fit(truth.data, n_sweeps=800)
+    assert net.n_burn_in_ == 200 and net.median_graph_.equals(truth.graph) and len(net.draws_) > 100
