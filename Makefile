@@ -42,7 +42,7 @@ docs: .venv/.dev $(QUARTO)
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(PIP) --editable ".[dev,brain,cluster,search,formats]"
+	$(PIP) --editable ".[dev,brain,cluster,search,xls]"
 	touch $@
 
 .venv/quarto: | .venv/.base

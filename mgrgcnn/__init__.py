@@ -13,6 +13,13 @@ _HOMES = {
     "log_normalising_constant": "bdmcmc.gwishart",
     "sample_gwishart": "bdmcmc.birth_death",
     "score_graph": "bdmcmc.simulate",
+    "compare_networks": "connectivity.compare",
+    "read_adni": "data.adni",
+    "read_table": "data.tables",
+    "visits_to_cohort": "data.visits",
+    "summarise": "data.summary",
+    "plot_missing": "data.summary",
+    "load": "rgcnn.estimator",
     "evaluate": "evaluation.protocol",
 }
 _STAGES = ["datasets", "gcnn", "glm", "graphs"]

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import mgrgcnn as mg
-from mgrgcnn.baselines.classical import seeded
+from mgrgcnn.data.classifier import seeded
 from mgrgcnn.core.splits import stratified_split
 from mgrgcnn.evaluation.trials import choose_models, fit_and_predict
 

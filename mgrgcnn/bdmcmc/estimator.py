@@ -140,7 +140,7 @@ class BDMCMC(Posterior, BaseEstimator):
             and self._mean_size > 2 * p
         ):
             warnings.warn(
-                f"The graph's density, {density:.3f}, is above the cap of {cap:.3f} on the learnt prior, "
+                f"The graph's density, {density:.3f}, is above the learnt prior's cap of {cap:.3f}, "
                 "so weak edges may be missed. If rows far outnumber variables, raise edge_prior.",
                 stacklevel=3,
             )

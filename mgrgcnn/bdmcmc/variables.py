@@ -54,9 +54,11 @@ def as_values(table: pd.DataFrame, likelihood: str) -> np.ndarray:
 
 def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "Columns with mean 0 and sample variance 1, and the means and standard deviations that they had."
-    mean, std = (np.nanmean, np.nanstd) if np.isnan(values).any() else (np.mean, np.std)
-    centre, scale = mean(values, axis=0), std(values, axis=0, ddof=1)
-    return (values - centre) / scale, centre, scale
+    seen = ~np.isnan(values)
+    counts = seen.sum(axis=0)
+    centred = values - (centre := values.sum(axis=0, where=seen) / counts.clip(1))
+    scale = np.sqrt((centred**2).sum(axis=0, where=seen) / (counts - 1).clip(1))
+    return centred / np.where(scale > 0, scale, 1), centre, scale  # a subsample may leave a column constant
 
 
 def check_variables(table: pd.DataFrame, likelihood: str) -> np.ndarray:

@@ -196,11 +196,11 @@ class Study:
             ax, (grid, everyone), "treat everyone", xlabel="risk threshold", ylabel="net benefit", ylim=limits
         )
 
-    def report(self, path: str | Path = "report.html") -> Path:
-        "Write the study as one self-contained HTML file, with no participant's data."
+    def report(self, path: str | Path = "report.html", flow: pd.DataFrame | None = None) -> Path:
+        "Write the study as one self-contained HTML file. `flow` adds a cohort's exclusions."
         from mgrgcnn.evaluation.report import write_report
 
-        return write_report(self, path)
+        return write_report(self, path, flow)
 
     def __repr__(self) -> str:
         table = self.summary().to_string(float_format="{:.3f}".format, na_rep="")

@@ -7,7 +7,6 @@ __all__ = ['QUICK_MODELS', 'SLOW_MODELS', 'Models', 'choose_models', 'fit_and_pr
 
 # %% ../../nbs/09_evaluation/01_trials.ipynb #d2c1e0b9
 import time
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,17 +14,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..baselines.classical import CLASSICAL, Baseline, seeded
+from ..baselines.classical import CLASSICAL, Baseline
 from ..baselines.single_graph import ParisotGCN, SeparableRGCNN
+from ..core.errors import describe
 from ..core.splits import Split
-from ..data.classifier import TableClassifier
+from ..data.classifier import TableClassifier, seeded
 from ..data.inputs import as_names, check_choice
 from .metrics import score, youden_threshold
 from ..rgcnn.estimator import MGRGCNN
 from ..rgcnn.transductive import TransductiveClassifier
 
-# %% ../../nbs/09_evaluation/01_trials.ipynb #4532104a
-QUICK_MODELS: dict[str, Callable] = {**CLASSICAL, "parisot_gcn": ParisotGCN}
+# %% ../../nbs/09_evaluation/01_trials.ipynb #0e77f44a
+QUICK_MODELS: dict[str, Callable] = {"mgrgcnn": MGRGCNN, **CLASSICAL, "parisot_gcn": ParisotGCN}
 SLOW_MODELS: dict[str, Callable] = {"vivar_srgcnn": SeparableRGCNN, "mgrgcnn_published": MGRGCNN.as_published}
 
 # %% ../../nbs/09_evaluation/01_trials.ipynb #fe887311
@@ -91,15 +91,6 @@ class Trial:
     error: str = ""
 
 
-def _describe(error: Exception) -> str:
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    module = str(frame.f_globals.get("__name__"))
-    if isinstance(error, ValueError) and module.startswith("mgrgcnn."):
-        return str(error)
-    place = f"{module}.{frame.f_code.co_name}, line {line}"
-    return f"{type(error).__name__} in {place}. Fit the model alone to see its message."
-
-
 def run_trial(
     name: str, number: int, model: Any, X: pd.DataFrame, labels: np.ndarray, split: Split, seed: int
 ) -> Trial:
@@ -109,7 +100,7 @@ def run_trial(
         risk, validation_risk = fit_and_predict(model, X, labels, split, seed)
         scores = score(labels[split.test], risk, youden_threshold(labels[split.validation], validation_risk))
     except Exception as error:
-        return Trial(name, number, time.perf_counter() - start, error=_describe(error))
+        return Trial(name, number, time.perf_counter() - start, error=describe(error))
     if isinstance(model, Baseline) and not hasattr(model.classifier, "predict_proba"):
         scores |= {"brier": np.nan, "calibration_slope": np.nan}
     return Trial(name, number, time.perf_counter() - start, scores, risk.tolist())

@@ -129,6 +129,7 @@ class TransductiveClassifier(TableClassifier):
         nodes.shown[training] &= (
             np.random.default_rng(mask_seed).random(nodes.shown[training].shape) >= self._hidden_share
         )
+        self._prepare()
         self.network_ = self._build(torch.Generator().manual_seed(weight_seed)).to(check_device(self.device))
         self._train(validation, labels[validation])
         return self
@@ -190,6 +191,9 @@ class TransductiveClassifier(TableClassifier):
 
     def _risk(self, table: pd.DataFrame) -> np.ndarray:
         return expit(self._output(table)[:, -1].astype(float))
+
+    def _prepare(self) -> None:
+        "Learn whatever the shape of the network depends on."
 
     def _build(self, generator: torch.Generator) -> nn.Module:
         raise NotImplementedError
