@@ -30,11 +30,19 @@ HISTORIES = [
 @pytest.fixture
 def visits():
     rows = [
-        {"RID": rid, "VISCODE": f"m{month:02}" if month else "bl", "DX.bl": screening, "DX": state, "Hippocampus": 7000 - month}
+        {
+            "RID": rid,
+            "VISCODE": f"m{month:02}" if month else "bl",
+            "DX.bl": screening,
+            "DX": state,
+            "Hippocampus": 7000 - month,
+        }
         for rid, (screening, states, *_) in enumerate(HISTORIES)
         for month, state in states.items()
     ]
-    return pd.DataFrame(rows).assign(AGE=70.5, PTGENDER="Female", ABETA=">1700", FDG=-4, MMSE=27, **{"RAVLT.learning": -1})
+    return pd.DataFrame(rows).assign(
+        AGE=70.5, PTGENDER="Female", ABETA=">1700", FDG=-4, MMSE=27, **{"RAVLT.learning": -1}
+    )
 
 
 def read(tmp_path, visits, **options):
@@ -45,7 +53,9 @@ def read(tmp_path, visits, **options):
 @pytest.mark.parametrize(("rule", "position"), [("follow-up", 2), ("paper", 3)])
 def test_who_converts(tmp_path, visits, rule, position):
     cohort = read(tmp_path, pd.concat([visits, visits[::3]]).sample(frac=1, random_state=0), rule=rule)
-    expected = pd.Series({rid: row[position] for rid, row in enumerate(HISTORIES) if row[position] != OUT}, dtype=float)
+    expected = pd.Series(
+        {rid: row[position] for rid, row in enumerate(HISTORIES) if row[position] != OUT}, dtype=float
+    )
     np.testing.assert_array_equal(cohort.table[["id", "outcome"]], expected.reset_index())
     assert cohort.flow["subjects_removed"].sum() == len(HISTORIES) - len(expected)
     assert cohort.flow["columns_removed"].sum() == visits.shape[1] - 2
@@ -54,7 +64,14 @@ def test_who_converts(tmp_path, visits, rule, position):
 def test_values_come_from_the_baseline(tmp_path, visits):
     table = read(tmp_path, visits, features="all", horizon_months=24).table
     assert table.iloc[0].to_dict() == {
-        "id": 0, "age": 70.5, "sex": "F", "outcome": 1, "Hippocampus": 7000, "ABETA": 1700, "MMSE": 27, "RAVLT.learning": -1
+        "id": 0,
+        "age": 70.5,
+        "sex": "F",
+        "outcome": 1,
+        "Hippocampus": 7000,
+        "ABETA": 1700,
+        "MMSE": 27,
+        "RAVLT.learning": -1,
     }
     assert np.isnan(table["outcome"][4]) and table["outcome"][1] != 1
 
@@ -78,10 +95,15 @@ def test_invented_files_leak_nothing(tmp_path, layout):
 
 
 def test_visits_by_date_and_repeats_in_any_order():
-    visits = pd.DataFrame({
-        "person": "a", "day": ["2011-01-01", "2011-01-01", "2011-01-01", "2011-12-01"], "ill": [False, False, None, True],
-        "tau": [1, 2, np.nan, 9], "mmse": [np.nan, np.nan, 28, 20],
-    })
+    visits = pd.DataFrame(
+        {
+            "person": "a",
+            "day": ["2011-01-01", "2011-01-01", "2011-01-01", "2011-12-01"],
+            "ill": [False, False, None, True],
+            "tau": [1, 2, np.nan, 9],
+            "mmse": [np.nan, np.nan, 28, 20],
+        }
+    )
     settings = dict(id="person", time="day", event="ill", horizon=365, features=["tau", "mmse"])
     forwards, backwards = (mg.visits_to_cohort(table, **settings).table for table in (visits, visits[::-1]))
     assert forwards.equals(backwards) and forwards[["outcome", "mmse"]].to_numpy().tolist() == [[1, 28]]

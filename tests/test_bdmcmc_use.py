@@ -118,7 +118,7 @@ def test_disagreement_at_the_cap_is_reported():
 
 
 def test_a_binding_cap_is_reported():
-    with pytest.warns(UserWarning, match="above the cap"):
+    with pytest.warns(UserWarning, match="above the learnt prior's cap"):
         fit(
             mg.datasets.make_network("random", 20, 2000, n_edges=70, strength=0.2).data,
             edge_prior=mg.LearntSparsity(0.1),
@@ -137,3 +137,22 @@ def test_an_interrupt_keeps_the_draws(truth, monkeypatch):
     with pytest.warns(ConvergenceWarning, match="Interrupted after 500"):
         net = fit(truth.data, n_sweeps=800)
     assert net.n_burn_in_ == 200 and net.median_graph_.equals(truth.graph) and len(net.draws_) > 100
+
+
+def test_imputations_of_new_rows_are_valid_and_informed():
+    data = mg.datasets.make_network("AR1", 4, 500).data
+    scale = pd.cut(data["x1"], [-9, -0.5, 0.5, 9], labels=["low", "middle", "high"])
+    complete = data.assign(x1=scale, x2=data["x2"] > 0, x3=np.exp(data["x3"]))
+    new = complete[300:].astype({"x2": "boolean"}).mask(np.random.default_rng(0).random((200, 4)) < 0.2)
+    tables = fit(complete[:300], likelihood="copula").draw_imputations(new, 10)
+    for table in tables:
+        assert table.notna().all(axis=None) and table["x3"].min() > 0
+        pd.testing.assert_frame_equal(table.mask(new.isna()), new)
+    gone = new["x1"].isna()
+    assert not tables[0].equals(tables[1])
+    assert (
+        np.corrcoef(np.mean([table["x1"].cat.codes[gone] for table in tables], axis=0), data["x1"][300:][gone])[
+            0, 1
+        ]
+        > 0.5
+    )

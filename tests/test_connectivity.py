@@ -12,16 +12,28 @@ def test_group_size_doesnt_pass_for_disease():
     p_values, gaps = [], []
     for seed in range(20):
         data = mg.datasets.make_network("random", 10, 150, n_edges=15, strength=0.25, random_state=seed).data
-        p_values.append(permutation_test(mg.BDMCMC(), data[:120], data[120:], 9, seed, n_jobs=1).statistics["p_unadjusted"]["density"])
-        gaps.append(np.diff([mg.BDMCMC(n_sweeps=50, random_state=0).fit(x).sizes_.mean() for x in (data[120:], data[:120])]))
+        p_values.append(
+            permutation_test(mg.BDMCMC(), data[:120], data[120:], 9, seed, n_jobs=1).statistics["p_unadjusted"][
+                "density"
+            ]
+        )
+        gaps.append(
+            np.diff(
+                [mg.BDMCMC(n_sweeps=50, random_state=0).fit(x).sizes_.mean() for x in (data[120:], data[:120])]
+            )
+        )
     assert np.mean(gaps) > 2 and np.mean(np.array(p_values) <= 0.1) <= 0.25 and np.mean(p_values) > 0.35
 
 
 def test_the_loss_of_most_edges_is_found():
     truth = mg.datasets.make_network("random", 30, 269, n_edges=60)
     few = np.triu(truth.graph) & (np.random.default_rng(0).random((30, 30)) < 0.25)
-    test = permutation_test(mg.BDMCMC(), truth.data, mg.datasets.make_network(few | few.T, n_subjects=85).data, 39, 0, n_jobs=1)
-    assert test.statistics.loc["density", "p_value"] <= 0.05 and test.statistics.loc["density", "difference"] < 0
+    test = permutation_test(
+        mg.BDMCMC(), truth.data, mg.datasets.make_network(few | few.T, n_subjects=85).data, 39, 0, n_jobs=1
+    )
+    assert (
+        test.statistics.loc["density", "p_value"] <= 0.05 and test.statistics.loc["density", "difference"] < 0
+    )
 
 
 @pytest.fixture

@@ -19,7 +19,9 @@ import mgrgcnn as mg
 
 
 def evaluate(table, **settings):
-    return mg.evaluate(table, **{"models": {"bayes": GaussianNB()}, "n_splits": 3, "n_jobs": 1, "progress": False} | settings)
+    return mg.evaluate(
+        table, **{"models": {"bayes": GaussianNB()}, "n_splits": 3, "n_jobs": 1, "progress": False} | settings
+    )
 
 
 def test_splits_are_stratified_disjoint_and_skip_unknown_outcomes(cohort):
@@ -61,7 +63,9 @@ def test_copies_of_a_row_share_a_split(cohort):
     assert all(np.array_equal(split.test[:120], split.test[120:]) for split in study.splits)
 
 
-@pytest.mark.parametrize("leak", [lambda y: y * 3.0, lambda y: y.map({0: "no", 1: "yes"}), lambda y: y.where(y == 1) * y.index / 7])
+@pytest.mark.parametrize(
+    "leak", [lambda y: y * 3.0, lambda y: y.map({0: "no", 1: "yes"}), lambda y: y.where(y == 1) * y.index / 7]
+)
 def test_a_proxy_of_the_outcome_is_named(cohort, leak):
     with pytest.warns(UserWarning, match="'treated' alone"):
         study = evaluate(cohort.assign(treated=leak(cohort["outcome"])))
@@ -70,7 +74,9 @@ def test_a_proxy_of_the_outcome_is_named(cohort, leak):
 
 def test_any_classifier_can_join(cohort):
     columns = make_column_transformer((OneHotEncoder(), ["sex"]), ("passthrough", ["age"]))
-    study = evaluate(cohort, extra_models={"svm": LinearSVC(), "own": make_pipeline(columns, LogisticRegression())})
+    study = evaluate(
+        cohort, extra_models={"svm": LinearSVC(), "own": make_pipeline(columns, LogisticRegression())}
+    )
     assert study.summary()["auc_mean"].notna().all()
     assert study.summary()["brier"].isna().tolist() == [False, True, False]
 
@@ -107,7 +113,12 @@ def test_a_second_table_is_only_tested_on(cohort, tmp_path):
 
 
 def test_the_verdict_says_when_a_baseline_wins(cohort):
-    study = evaluate(cohort.assign(marker=cohort["outcome"] + cohort["id"] % 5 / 2), extra_models={"mgrgcnn": make_pipeline(make_column_transformer(("passthrough", ["smoker"])), GaussianNB())})
+    study = evaluate(
+        cohort.assign(marker=cohort["outcome"] + cohort["id"] % 5 / 2),
+        extra_models={
+            "mgrgcnn": make_pipeline(make_column_transformer(("passthrough", ["smoker"])), GaussianNB())
+        },
+    )
     assert study.verdict().startswith("A baseline wins: bayes")
 
 
@@ -122,7 +133,9 @@ def test_a_killed_study_resumes_to_the_same_result(tmp_path):
     table = mg.datasets.make_cohort(100, 5)
     resumed = mg.evaluate(table, folder=tmp_path, **settings)
     assert seconds and set(seconds) <= set(resumed.scores["seconds"])
-    assert resumed.scores.drop(columns="seconds").equals(mg.evaluate(table, **settings).scores.drop(columns="seconds"))
+    assert resumed.scores.drop(columns="seconds").equals(
+        mg.evaluate(table, **settings).scores.drop(columns="seconds")
+    )
 
 
 def test_a_folder_refuses_other_data_or_settings(cohort, tmp_path):
@@ -144,7 +157,9 @@ def test_a_dask_cluster_gives_the_serial_results(cohort):
         common = dict(n_jobs=n_jobs, progress=False, random_state=0)
         return [
             mg.evaluate(cohort, models=["mgrgcnn", "logistic"], n_splits=2, **common).predictions,
-            mg.BDMCMC(n_sweeps=300, **common).fit(mg.datasets.make_network(n_variables=50).data).edge_probabilities_,
+            mg.BDMCMC(n_sweeps=300, **common)
+            .fit(mg.datasets.make_network(n_variables=50).data)
+            .edge_probabilities_,
             mg.compare_networks(study, model=mg.BDMCMC(n_sweeps=40), n_permutations=19, **common).summary(),
         ]
 

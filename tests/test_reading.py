@@ -11,12 +11,14 @@ import pytest
 import mgrgcnn as mg
 from mgrgcnn.data import grids, inputs
 
-CLEAN = pd.DataFrame({
-    "id": ["007", "008", "010", "120"],
-    "âge": [71.5, 80.25, np.nan, 66.0],
-    "sex": ["F", "M", None, "F"],
-    "volume": [1234567, 987, 12000, 5],
-})
+CLEAN = pd.DataFrame(
+    {
+        "id": ["007", "008", "010", "120"],
+        "âge": [71.5, 80.25, np.nan, 66.0],
+        "sex": ["F", "M", None, "F"],
+        "volume": [1234567, 987, 12000, 5],
+    }
+)
 ROWS = ["id,âge,sex,volume", "007,71.5,F,1234567", "008,80.25,M,987", "010,,,12000", "120,66.0,F,5"]
 TEXT = "\n".join(ROWS) + "\n"
 SAVED = {
@@ -25,7 +27,11 @@ SAVED = {
     "utf-16 with tabs": TEXT.replace(",", "\t").encode("utf-16"),
     "windows": TEXT.replace("\n", "\r\n").encode("cp1252"),
     "old mac": TEXT.replace("\n", "\r").encode(),
-    "decimal commas": TEXT.replace(",", ";").replace(".", ",").replace("1234567", "1.234.567").replace("12000", "12.000").encode(),
+    "decimal commas": TEXT.replace(",", ";")
+    .replace(".", ",")
+    .replace("1234567", "1.234.567")
+    .replace("12000", "12.000")
+    .encode(),
     "thousands": TEXT.replace("1234567", '"1,234,567"').replace("12000", '"12,000"').encode(),
     "spaced thousands": TEXT.replace("1234567", "1\u00a0234\u00a0567").encode(),
     "title": f"Memory clinic, spring, draft\n\n{TEXT}".encode(),
@@ -66,10 +72,11 @@ def test_excel_formats_sheets_and_errors(tmp_path):
     with pytest.raises(ValueError, match="several sheets"):
         mg.read_table(path)
     assert mg.read_table(path, sheet="Sheet").to_numpy().tolist() == [["007", 1.234, 1.5], ["012", 2.125, 2.5]]
-    book.active["B3"] = "#DIV/0!"
-    book.save(path)
-    with pytest.raises(ValueError, match="'tau' is numeric, but row 3"):
-        mg.read_table(path, sheet="Sheet")
+    for cell, message in {"#DIV/0!": "'tau' is numeric, but row 3", "=B2*2": "B3 is a formula"}.items():
+        book.active["B3"] = cell
+        book.save(path)
+        with pytest.raises(ValueError, match=message):
+            mg.read_table(path, sheet="Sheet")
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def make_brain_study(
         A = squareform(healthy * (resilience >= losses.get(name, 0)))
         root_degree = np.sqrt(A.sum(axis=1).clip(0.5))
         partial = (
-            0.99
+            0.995
             * A
             / np.outer(root_degree, root_degree)
             * np.outer(*[np.where((A > 0).sum(axis=1) > 1, 1, 0.7)] * 2)

@@ -50,7 +50,7 @@ def filled_column(column: pd.Series, values: Any) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.cat.add_categories(pd.Index(values.unique()).difference(column.cat.categories))
     elif pd.api.types.infer_dtype(column) == "boolean":
-        values = values.astype(bool)
+        values = values.astype(float) > 0.5
     elif values.dtype.kind not in "biuf":
         return column.astype(object).where(column.notna(), values).infer_objects()
     elif column.dtype.kind in "iu" and (values % 1).any():

@@ -52,29 +52,33 @@ def _filled(row: list[str]) -> set[int]:
     return {j for j, cell in enumerate(row) if cell.strip()}
 
 
+def _numbers_in(row: list[str]) -> list[str]:
+    return [cell for cell in row if re.fullmatch(r"\s*[+-]?\d+([.,]\d+)?\s*", cell)]
+
+
 def _header_position(head: list[list[str]]) -> int:
-    filled = [_filled(row) for row in head]
-    if not (widest := max(map(len, filled), default=0)):
+    widths = {k: len(used) for k, row in enumerate(head) if (used := _filled(row))}
+    if not widths:
         raise ValueError("The file is empty.")
-    position = next(
-        k
-        for k, used in enumerate(filled)
-        if len(used) > widest / 2 and _heads(used, filled[k + 1 : k + 2], widest)
-    )
-    numbers = [cell for cell in head[position] if re.fullmatch(r"\s*[+-]?\d+([.,]\d+)?\s*", cell)]
+    wide = [k for k, width in widths.items() if width > max(widths.values()) / 2]
+    position, names = wide[0], head[wide[0]]
+    if (
+        len(wide) > 2
+        and widths[wide[1]] > widths[position]
+        and names[0].strip()
+        and not _numbers_in(head[wide[1]])
+    ):
+        position, names = wide[1], head[wide[1]]  # the first was a title with separators in it
+    numbers = _numbers_in(names)
     counting = (
-        all(cell.strip().isdigit() for cell in numbers) and (np.diff([int(cell) for cell in numbers]) > 0).all()
+        all(cell.strip().isdigit() for cell in numbers)
+        and (np.diff([int(cell) for cell in numbers]) == 1).all()
     )
-    if len(numbers) >= len(filled[position]) / 2 and not counting:
+    if len(numbers) >= widths[position] / 2 and not (counting and len(numbers) > 2):
         raise ValueError(
             f"Row {position + 1} holds numbers where the column names should be. Add a header row."
         )
     return position
-
-
-def _heads(used: set[int], below: list[set[int]], widest: int) -> bool:
-    "Whether a row may be the header. In a narrow table, a title with a separator in it can fill most columns."
-    return widest > 6 or len(used) == widest or (len(used) == widest - 1 and 0 not in used) or not below
 
 
 def _blank(column: Any) -> np.ndarray:
@@ -160,7 +164,10 @@ def text_grid(path: Path, separator: str | None = None) -> Grid:
                 column_names=names, use_threads=False, block_size=1 << 26, skip_rows_after_names=position + 1
             ),
             arrow_csv.ParseOptions(
-                separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=odd_row
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=odd_row,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
@@ -195,11 +202,19 @@ def _sheet_rows(rows: Iterable[list[str]]) -> list[list[str]]:
     return kept
 
 
+_UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(</f>)?(<v ?/>|<v></v>)?</c>')
+
+
 def _xlsx_sheets(path: Path) -> dict[str, list[list[str]]]:
     from openpyxl import load_workbook
 
     with ZipFile(path) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()))
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
+            if b"<f" in (xml := archive.read(name)) and (cell := _UNCOMPUTED.search(xml)):
+                raise ValueError(
+                    f"Cell {cell[1].decode()} is a formula with no stored result. Open and save the workbook."
+                )
     with path.open("rb") as file:
         sheets = {}
         for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:

@@ -178,6 +178,8 @@ def encode_outcome(
         raise ValueError("The outcome y should be a 1d array, with a value per subject.")
     outcome = pd.Series(y).infer_objects()
     name = "The outcome" if outcome.name is None else f"The outcome {outcome.name!r}"
+    if outcome.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported. {name} should have two plain values.")
     if outcome.dtype.kind == "f" and np.isinf(outcome).any():
         raise ValueError(f"{name} has an infinite value. Leave unknown outcomes empty.")
     labels, classes = category_codes(outcome)

@@ -27,7 +27,7 @@ from ..data.summary import MIN_GROUP
 from ..glm import fit_glm, term_name
 from ..graphs import default_thresholds
 from .channels import Channels, fit_channels, normalised_feature_graph, softened
-from .ensemble import Examples, PeerNetwork, train
+from .ensemble import Examples, PeerNetwork, check_interval, train
 from .gaussian import Gaussian, GaussianFit, fit_gaussian
 from .linear import Folds, make_folds, relevance
 from .peers import Peers, choose_attributes, fit_peers
@@ -61,9 +61,9 @@ class MGRGCNN(TableClassifier):
     linear_paths: bool = True
     n_hidden: int = 32
     n_steps: int = 2
-    dropout: float = 0.05  # the share of features whose ramps are hidden at each update
-    learning_rate: float = 1.5e-3
-    n_updates: int | None = None  # by default 120, and more above 500 subjects
+    dropout: float = 0.15  # the share of features whose ramps are hidden at each update
+    learning_rate: float = 3e-3
+    n_updates: int | None = None  # at most; by default 400, and more above 500 subjects
     n_trials: int = 0  # search the last five settings with optuna, on held-out AUC
     device: str = "cpu"
     random_state: Any = None
@@ -99,7 +99,7 @@ class MGRGCNN(TableClassifier):
             int(rng.integers(2**31)),
             {name: getattr(self, name) for name in ("n_hidden", "n_steps", "dropout", "learning_rate")},
         )
-        defaults["n_updates"] = self.n_updates or int(120 * max(1, len(rows) / 500) ** 0.5)
+        defaults["n_updates"] = self.n_updates or 40 * check_interval(len(rows))
         self.settings_ = (
             search(lambda s: self._train(data, s, seed), labels[judged], defaults, self.n_trials, seed)
             if self.n_trials

@@ -93,9 +93,9 @@ def fit_path(
     loss = log_loss(labels[folds.held.any(axis=0)], folds.held_out(X @ weights + intercepts[:, None]))
     return weights @ softmax(-loss / 2), intercepts @ softmax(-loss / 2)
 
-# %% ../../nbs/05_rgcnn/07_linear.ipynb #59de44e1
+# %% ../../nbs/05_rgcnn/07_linear.ipynb #c92e95e0
 def weigh_paths(
-    log_odds: np.ndarray, labels: np.ndarray, shares: np.ndarray, pull: float = 20
+    log_odds: np.ndarray, labels: np.ndarray, shares: np.ndarray, pull: float = 5
 ) -> tuple[np.ndarray, float]:
     "A weight for each column of `log_odds`, and an intercept."
     mean = log_odds.mean(axis=0)
@@ -103,9 +103,10 @@ def weigh_paths(
 
     def objective(beta: np.ndarray) -> tuple[float, np.ndarray]:
         away = np.r_[beta[:-1] - shares, 0]
-        return log_loss(labels, X @ beta) + pull / 2 * away @ away, X.T @ (
+        length = np.hypot(away, 0.25)  # quadratic nearby and linear far away, so that strong evidence wins
+        return log_loss(labels, X @ beta) + pull * length.sum(), X.T @ (
             expit(X @ beta) - labels
-        ) + pull * away
+        ) + pull * away / length
 
     beta = minimize(objective, np.r_[shares, 0], jac=True, bounds=[(0, None)] * len(shares) + [(None, None)]).x
     return beta[:-1], float(beta[-1] - mean @ beta[:-1])

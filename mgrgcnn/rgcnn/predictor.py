@@ -98,9 +98,12 @@ def join_paths(
     )
     shares = np.array([*(share for share, _ in paths.values()), 0.35])
     mix, intercept = weigh_paths(held_out.astype(float), data.labels[judged], shares / shares.sum())
-    predictor.linear[:] = torch.tensor(np.tensordot(mix[:-1], weights, 1))
-    predictor.intercept[:] = torch.tensor(np.tensordot(mix[:-1], intercepts, 1) + intercept)
-    predictor.network_weight[:] = mix[-1]
+    cross_validated = len(judged) == len(X)  # a validation mask judges the mean already
+    stretch = 1 + cross_validated * min(0.1, 40 / len(X))
+    shift = intercept + (1 - stretch) * (held_out @ mix).mean()
+    predictor.linear[:] = torch.tensor(stretch * np.tensordot(mix[:-1], weights, 1))
+    predictor.intercept[:] = torch.tensor(stretch * np.tensordot(mix[:-1], intercepts, 1) + shift)
+    predictor.network_weight[:] = stretch * mix[-1]
     return dict(zip([*paths, "network"], mix.tolist(), strict=True)), held_out @ mix + intercept
 
 # %% ../../nbs/05_rgcnn/09_predictor.ipynb #de68d9a6
