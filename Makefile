@@ -35,6 +35,7 @@ export: .venv/.dev
 docs: .venv/.dev $(QUARTO)
 	$(WITH_QUARTO) .venv/bin/nbdev-readme
 	$(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 0
+	.venv/bin/python .ci/check_links.py
 
 .venv/.base: settings.ini constraints.txt
 	$(PYTHON) -m venv .venv

@@ -200,6 +200,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'mgrgcnn/bdmcmc/posterior.py'),
                                           'mgrgcnn.bdmcmc.posterior.dense': ( '07_bdmcmc/posterior.html#dense',
                                                                               'mgrgcnn/bdmcmc/posterior.py'),
+                                          'mgrgcnn.bdmcmc.posterior.edge_weights': ( '07_bdmcmc/posterior.html#edge_weights',
+                                                                                     'mgrgcnn/bdmcmc/posterior.py'),
                                           'mgrgcnn.bdmcmc.posterior.entries': ( '07_bdmcmc/posterior.html#entries',
                                                                                 'mgrgcnn/bdmcmc/posterior.py'),
                                           'mgrgcnn.bdmcmc.posterior.fdr_threshold': ( '07_bdmcmc/posterior.html#fdr_threshold',

@@ -124,8 +124,8 @@ def test_the_verdict_says_when_a_baseline_wins(cohort):
 
 def test_a_killed_study_resumes_to_the_same_result(tmp_path):
     settings = dict(models=["random_forest"], n_splits=8, n_jobs=1)
-    program = f"import mgrgcnn as mg; mg.evaluate(mg.datasets.make_cohort(100, 5), folder={str(tmp_path)!r}, **{settings})"
-    with subprocess.Popen([sys.executable, "-c", program]) as process:
+    program = f"import mgrgcnn as mg; mg.evaluate(mg.datasets.make_cohort(100, 5), folder='.', **{settings})"
+    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as process:
         while len(stored := list(tmp_path.glob("trials/*-*.json"))) < 2 and process.poll() is None:
             time.sleep(0.01)
         process.kill()

@@ -203,10 +203,10 @@ def fit_covariance(graph: np.ndarray, sample: np.ndarray, fit: Regression, n_pas
         j = visit % p
         for i in range(p):
             fit.v[i], fit.r[i] = Sigma[i, i], sample[j, i]
-        for k, i in enumerate(np.flatnonzero(graph[j])):
+        for k, neighbour in enumerate(np.flatnonzero(graph[j])):
             for t in range(p):
-                fit.W[k, t] = Sigma[i, t]
-            add_predictor(fit, k, i)
+                fit.W[k, t] = Sigma[neighbour, t]
+            add_predictor(fit, k, neighbour)
         for i in range(p):
             Sigma[i, j] = Sigma[j, i] = sample[j, i] - fit.r[i] * (i != j)
     return Sigma

@@ -150,7 +150,7 @@ class BDMCMC(Posterior, BaseEstimator):
             )
 
     def diagnostics(self, n_edges: int = 20) -> pd.DataFrame:
-        "R-hat and the effective sample size: of the number of edges, and of the `n_edges` most uncertain edges."
+        "R-hat and the effective sample size of the number of edges, and of the `n_edges` most uncertain edges."
         from arviz_stats.base import array_stats
 
         names, probabilities = self.edge_probabilities_.columns, np.triu(self.edge_probabilities_).ravel()

@@ -89,9 +89,9 @@ def graph_prior(edge_prior: Any, names: pd.Index, n_rows: float = np.inf) -> Gra
             by_size = np.full(n_pairs + 1, logit(float(edge_prior)))
         case str() if edge_prior == "uniform":
             by_size = np.zeros(n_pairs + 1)
-        case matrix if np.ndim(matrix) == 2:
+        case _ if np.ndim(edge_prior) == 2:
             by_pair[:], by_size = (
-                logit(aligned(matrix, names, "edge_prior")).clip(-HUGE, HUGE),
+                logit(aligned(edge_prior, names, "edge_prior")).clip(-HUGE, HUGE),
                 np.zeros(n_pairs + 1),
             )
         case _:

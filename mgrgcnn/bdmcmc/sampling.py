@@ -54,7 +54,7 @@ class Run:
 
     def probabilities(self) -> np.ndarray:
         "Each chain's probability of each pair."
-        return np.clip(sum(stage.credit for stage in self.stages) / np.float64(self.n_kept), 0, 1)
+        return np.clip(sum((stage.credit for stage in self.stages), np.zeros(1)) / self.n_kept, 0, 1)
 
     def disagreement(self) -> tuple[float, float]:
         "The root mean square and the largest difference between chains; NaN if there is nothing to compare."

@@ -82,7 +82,7 @@ def _precision(family: str, graph: np.ndarray, strength: float | None, rng: np.r
 
 def _mixed(z: np.ndarray) -> np.ndarray:
     "In turn: Gaussian, skewed, a count, a five-point scale and a binary column."
-    forms = [
+    forms: list = [
         lambda x: x,
         np.exp,
         lambda x: np.floor(np.exp(x)),

@@ -9,6 +9,7 @@ __all__ = ['MAX_GROUPS', 'compare_networks']
 import warnings
 from collections.abc import Sequence
 from itertools import combinations
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -124,7 +125,7 @@ def compare_networks(
             f"With {n_permutations} permutations no p-value can reach 0.05. Use at least {20 * len(pairs) - 1}."
         )
 
-    seeds = iter(spawn_seeds(random_state, 3 * len(samples) + len(pairs)))
+    seeds, start = iter(spawn_seeds(random_state, 3 * len(samples) + len(pairs))), perf_counter()
     jobs = [(sample, model.n_sweeps) for sample in samples.values()]
     jobs += [
         (sample.sample(smallest, random_state=next(seeds)), model.n_sweeps or 400)
@@ -136,10 +137,12 @@ def compare_networks(
     ]
     fits, messages = zip(*run_parallel(_fit, tasks, n_jobs, "networks", progress), strict=True)
     notes += [f"{name}: {text}" for name, texts in zip(samples, messages, strict=False) for text in texts]
+    seconds = {"networks": perf_counter() - start}
     tests = {
         (a, b): permutation_test(model, samples[a], samples[b], n_permutations, next(seeds), n_jobs, progress)
         for a, b in pairs
     }
+    seconds["tests"] = perf_counter() - start - seconds["networks"]
 
     for text in notes:
         warnings.warn(text, stacklevel=2)
@@ -158,4 +161,5 @@ def compare_networks(
         coordinates,
         settings,
         notes,
+        seconds,
     )

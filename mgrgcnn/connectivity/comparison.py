@@ -58,6 +58,7 @@ class NetworkComparison:
     coordinates: pd.DataFrame | None
     settings: dict[str, Any]
     warnings: list[str]
+    seconds: dict[str, float]  # spent on the `networks` and on the `tests`
 
     @property
     def variables(self) -> pd.Index:
@@ -86,7 +87,7 @@ class NetworkComparison:
         )
 
     def edge_differences(self, alpha: float = 0.05) -> pd.DataFrame:
-        "The edges whose partial correlation differs (b less a), with a p-value adjusted for all edges and pairs."
+        "The edges whose partial correlation differs (b less a), adjusted for all edges and pairs."
         (i, j), names, parts = np.triu_indices(len(self.variables), 1), self.variables, []
         for (a, b), test in self.tests.items():
             p_values = (test.edge_p_values * len(self.tests)).clip(max=1)
@@ -180,7 +181,7 @@ class NetworkComparison:
             f"{a} and {b} differ in {', '.join(rows['statistic']).replace('_', ' ')}."
             for (a, b), rows in found.groupby(["group_a", "group_b"], sort=False)
         ]
-        none = "No statistic differs by more than chance would explain, which doesn't show that the networks are alike."
+        none = "No statistic differs by more than chance would explain. That doesn't prove the networks alike."
         return f"{' '.join(sentences) or none} Single edges that differ: {len(edges) or 'none'}."
 
     def _weights(self, group: str, against: str | None) -> tuple[pd.DataFrame, str]:
@@ -252,4 +253,5 @@ class NetworkComparison:
         return "\n".join([*(f"WARNING: {text}" for text in self.warnings), table, self.verdict()])
 
     def _repr_html_(self) -> str:
-        return f"{self.summary().to_html(index=False, float_format='{:.3f}'.format)}<p>{escape(self.verdict())}</p>"
+        table = self.summary().to_html(index=False, float_format="{:.3f}".format)
+        return f"{table}<p>{escape(self.verdict())}</p>"

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.spatial.distance import squareform
 
 from ..bdmcmc.estimator import BDMCMC
-from ..bdmcmc.posterior import dense, entries
+from ..bdmcmc.posterior import edge_weights
 from .statistics import graph_statistics
 from ..core.parallel import run_parallel
 from ..core.splits import spawn_seeds
@@ -31,7 +31,7 @@ def short_fit(model: BDMCMC, values: np.ndarray, names: pd.Index, seed: int) -> 
     for sweep in range(9):
         chain.advance(credit, np.zeros(1, dtype=int))
         draw = chain.draw()
-        weights = dense(draw.edges, entries(draw, partial=True)[np.isin(draw.pairs, draw.edges)], np.zeros(p))
+        weights = edge_weights(draw, p)
         total += weights
         statistics += [graph_statistics(weights)] if sweep % 3 == 2 else []
     return pd.DataFrame(statistics).fillna(0).mean(), squareform(total / 9, checks=False)

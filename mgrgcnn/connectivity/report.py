@@ -43,9 +43,9 @@ def write_report(groups: NetworkComparison, path: str | Path) -> Path:
     sections = {
         "Findings": [groups.verdict(), groups.convergence()],
         "Tests of whole networks": [
-            "A smaller group gives a sparser graph, so each pair is compared on equally many subjects, by a short "
-            "fixed procedure. The p-values come from shuffling the group labels, and p_value is adjusted for "
-            "every row of the table. Differences are b less a.",
+            "A smaller group gives a sparser graph, so each pair is compared on equally many subjects, by a "
+            "short fixed procedure. The p-values come from shuffling the group labels, and p_value is "
+            "adjusted for every row of the table. Differences are b less a.",
             groups.summary(),
         ],
         "Edges that differ": [
@@ -55,8 +55,8 @@ def write_report(groups: NetworkComparison, path: str | Path) -> Path:
             differences.head(200),
         ],
         "Statistics": [
-            f"Posterior means and 95% credible intervals, from {smallest} subjects of each group. They describe "
-            "the networks, and are no test. Path length counts connected pairs only.",
+            f"Posterior means and 95% credible intervals, from {smallest} subjects of each group. They "
+            "describe the networks, and are no test. Path length counts connected pairs only.",
             plot_panel(statistics),
             statistics,
         ],
@@ -69,7 +69,7 @@ def write_report(groups: NetworkComparison, path: str | Path) -> Path:
             groups.hubs(),
         ],
         "Networks": [
-            "Partial correlations from all of each group's subjects. Only the strongest edges are drawn as lines.",
+            "Partial correlations from all of each group's subjects. Lines show the strongest edges only.",
             *_figures(groups),
         ],
         "Settings": [settings_table(groups.settings | model)],

@@ -24,10 +24,11 @@ from .plots import png_bytes
 # %% ../../nbs/00_core/05_page.ipynb #cc6dea33
 _TEMPLATE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{{ title }}</title>
 <style>
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 h2 { border-bottom: 1px solid #ccc; margin-top: 2.2rem }
 img { max-width: 100%; max-height: 34rem; display: block; margin: 1rem 0 }
 .table { overflow: auto; max-height: 34rem; margin: 1rem 0 }
@@ -54,7 +55,7 @@ th { position: sticky; top: 0; background: #f2f2f2 }
 
 def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
+        return "" if np.isnan(value) else f"{value:.2g}" if 0 < abs(float(value)) < 0.001 else f"{value:.3f}"
     return str(value)
 
 

@@ -27,7 +27,8 @@ def new_axes(ax: Any, size: tuple[float, float] = (5, 3.6), **layout: Any) -> An
     "`ax` itself, or the axes of a new figure if it is `None`."
     import matplotlib.pyplot as plt  # slow to load, and most runs draw nothing
 
-    return plt.subplots(figsize=size, **{"layout": "constrained"} | layout)[1] if ax is None else ax
+    layout.setdefault("layout", "constrained")
+    return plt.subplots(figsize=size, **layout)[1] if ax is None else ax
 
 
 def png_bytes(figure: Any) -> bytes:

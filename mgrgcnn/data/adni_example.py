@@ -58,7 +58,7 @@ def _diagnoses(visits: pd.DataFrame, tadpole: bool, rng: np.random.Generator) ->
 
 def _blocks(visits: pd.DataFrame, people: pd.DataFrame, dates: pd.Index, rng: np.random.Generator) -> dict:
     "The imaging blocks of TADPOLE, each with its bookkeeping."
-    columns = {}
+    columns: dict = {}
     for prefix, stem, suffix in [
         ("mri", "ST{}CV", "UCSFFSX_11_02_15_UCSFFSX51_08_01_16"),
         ("mri", "ST{}CV", "UCSFFSL_02_01_16_UCSFFSL51ALL_08_01_16"),
@@ -68,7 +68,11 @@ def _blocks(visits: pd.DataFrame, people: pd.DataFrame, dates: pd.Index, rng: np
         values = people.filter(like=prefix).to_numpy()[visits["who"]]
         values = values + 3 * people["outcome"].to_numpy()[visits["who"], None] * ("FSL" in suffix)
         cells = pd.DataFrame((values + 200).round(3)).astype("str").fillna(rng.choice([" ", "-4", ""]))
-        bookkeeping = {"EXAMDATE": dates, "LONIUID": rng.integers(1e5, 1e6, len(visits)), "OVERALLQC": "Pass"}
+        bookkeeping = {
+            "EXAMDATE": dates,
+            "LONIUID": rng.integers(10**5, 10**6, len(visits)),
+            "OVERALLQC": "Pass",
+        }
         columns |= {f"{name}_{suffix}": value for name, value in bookkeeping.items()}
         columns |= {f"{stem.format(number + 10)}_{suffix}": column for number, column in cells.items()}
     return columns
@@ -81,7 +85,7 @@ def write_adni_example(
     n_features: int = 40,  # about how many imaging columns TADPOLE's blocks hold
     random_state: int | None = 0,
 ) -> Path:
-    "Write a file of invented people in the layout of TADPOLE_D1_D2.csv or ADNIMERGE.csv. It never replaces a file."
+    "Write a new file of invented people, in the layout of TADPOLE_D1_D2.csv or ADNIMERGE.csv."
     check_choice("layout", layout, ["tadpole", "adnimerge"])
     if Path(path).exists():
         raise ValueError(f"{path} exists already, and may be a real download. Choose another name.")

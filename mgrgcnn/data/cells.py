@@ -98,8 +98,8 @@ def _typed(name: str, column: pa.Array, decimal: str, rows: np.ndarray) -> Any:
     if (numeric == known).all():
         if decimal == "?" and (marked := _matches(column, "[.,]")).any():
             raise ValueError(
-                f"In column {name!r}, row {rows[marked][0]}, a point or comma could mark decimals or thousands. "
-                "Say which marks decimals, with decimal='.' or decimal=','."
+                f"In column {name!r}, row {rows[marked][0]}, a point or comma could mark decimals or "
+                "thousands. Say which marks decimals, with decimal='.' or decimal=','."
             )
         bare = pc.replace_substring_regex(column, f"{_GAPS}|[+{'.' if decimal == ',' else ','}]", "")
         return _numbers(pc.replace_substring(pc.replace_substring(bare, ",", "."), "−", "-"))

@@ -148,7 +148,7 @@ def text_grid(path: Path, separator: str | None = None) -> Grid:
         raise ValueError("Found no separator between the columns. Pass separator=, or save the file as CSV.")
     check_size(max(text.count("\n"), text.count("\r")) - position - 1, width)
 
-    skipped, uneven = [], []
+    skipped, uneven = list[int](), list[int]()
 
     def odd_row(row: Any) -> str:
         (uneven if row.text.strip(f" \t\x1a{separator}") else skipped).append(row.number)

@@ -29,7 +29,7 @@ from .inputs import as_names, as_table, check_choice, check_size, check_unique, 
 def _labelled(path: Path) -> pd.DataFrame:
     read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
     about = read(path, metadataonly=True)[1]
-    check_size(about.number_rows or 0, about.number_columns)
+    check_size(about.number_rows or 0, about.number_columns or 0)
     table, about = read(path)
     for name, labels in about.variable_value_labels.items():
         if table[name].dropna().isin(list(labels)).all() and table[name].notna().any():

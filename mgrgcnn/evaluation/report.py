@@ -44,7 +44,8 @@ def _participants(study: Study, flow: pd.DataFrame | None) -> list:
         *([] if flow is None else [flow.reset_index()]),
         pd.DataFrame(counts.items(), columns=["subjects", "n"]),
         *cohort.notes[:20],
-        f"The table describes {len(shown)} of the {cohort.X.shape[1]} columns. In all, {cohort.X.isna().mean(axis=None):.1%} of the cells are missing.",
+        f"The table describes {len(shown)} of the {cohort.X.shape[1]} columns. "
+        f"In all, {cohort.X.isna().mean(axis=None):.1%} of the cells are missing.",
         summarise(table, outcome, shown).reset_index(names=["column", ""]),
         *([plot_missing(table, outcome)] if cohort.X.isna().any(axis=None) else []),
     ]
@@ -69,8 +70,8 @@ def _graphs(study: Study) -> list:
         (term_name(term), links(term) or "no one", len(s), listed(names[s], 6)) for term, s in subsets.items()
     ]
     return [
-        "The features that depend on each attribute (t-test at 0.05) in the first split's training rows, at the "
-        "default thresholds. Each graph model finds its own subsets in every split.",
+        "The features that depend on each attribute (t-test at 0.05) in the first split's training rows, "
+        "at the default thresholds. Each graph model finds its own subsets in every split.",
         pd.DataFrame(rows, columns=["graph", "links", "features", "such as"]),
     ]
 
@@ -117,13 +118,14 @@ def write_report(study: Study, path: str | Path, flow: pd.DataFrame | None = Non
         "Graphs": _graphs(study),
         "Performance": _performance(study),
         "Paired tests": [
-            f"Each model's AUC less that of {study.reference}. Rely on the corrected test: Wilcoxon's takes the splits "
-            "to be independent, and overstates the evidence. Neither is adjusted for the number of models.",
+            f"Each model's AUC less that of {study.reference}. Rely on the corrected test: Wilcoxon's "
+            "takes the splits to be independent, and overstates the evidence. Neither is adjusted for the "
+            "number of models.",
             study.compare().reset_index(),
         ],
         "Calibration and clinical utility": [study.plot_calibration(), study.plot_decision()],
         "Sensitivity and specificity": [
-            "In each split the threshold maximises their sum on the validation rows. These are means on the test rows.",
+            "Means on the test rows, at the threshold that maximises their sum on the validation rows.",
             operating.mean().reset_index(),
         ],
         "By sex and age": [f"AUC, for groups with at least {MIN_GROUP} subjects of each outcome.", subgroups],

@@ -118,7 +118,7 @@ def fit_channels(
 
 
 def normalised_feature_graph(weights: pd.DataFrame, sources: list[str]) -> sparse.coo_array:
-    "A symmetric matrix over named columns as D^-1/2 (I + A) D^-1/2 over the channels. Weights keep their signs."
+    "A matrix over named columns, as D^-1/2 (I + A) D^-1/2 over the channels. Weights keep their signs."
     if not isinstance(weights, pd.DataFrame) or set(weights.index) != set(weights.columns):
         raise ValueError(
             "feature_graph should be a DataFrame with the features' names on both axes, or a BDMCMC."

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
 
 
 class PeerNetwork(nn.Module):
-    "Five members, side by side. Input weights are multiplied by scales that start from each column's relevance."
+    "Five members, side by side. Each input has a learnt scale, which starts from its relevance."
 
     def __init__(self, channels: Channels, n_hidden: int, n_steps: int, generator: torch.Generator) -> None:
         super().__init__()

@@ -121,9 +121,7 @@ class MGRGCNN(TableClassifier):
         self.min_group_ = min(MIN_GROUP, len(table) // 4)
         self.encoder_ = fit_encoder(table, min_count=self.min_group_)
         if len(self.encoder_.sources) > MAX_FEATURES:
-            raise ValueError(
-                f"MGRGCNN takes up to {MAX_FEATURES:,} features, not {len(self.encoder_.sources):,}. Select some first."
-            )
+            raise ValueError(f"MGRGCNN takes up to {MAX_FEATURES:,} features. Select some first.")
         Z = self.encoder_.transform(table)
         gaussian, missing, chunks = fit_gaussian(Z, self.min_group_), np.isnan(Z), _chunks(len(Z))
         self.gaussian_, completed = (
@@ -138,13 +136,13 @@ class MGRGCNN(TableClassifier):
         X = np.vstack(
             [self.channels_.transform(completed[r], missing[r], cells[r]).astype(np.float32) for r in chunks]
         )
-        X, missing, guesses, hidden = (
+        inputs, gaps, guesses, hidden = (
             torch.as_tensor(a, device=device) for a in (X, missing, *self._views(Z, gaussian, rng))
         )
-        return Examples(X, missing, cells, labels, folds, guesses, hidden)
+        return Examples(inputs, gaps, cells, labels, folds, guesses, hidden)
 
     def _fit_peers(self, table: pd.DataFrame, Z: np.ndarray, completed: np.ndarray) -> Peers:
-        sources, thresholds = self.encoder_.sources, {}
+        sources, thresholds = self.encoder_.sources, dict[str, float]()
         if isinstance(self.attributes, str) and self.attributes == "auto":
             likely = [name for name in table if name in self.encoder_.levels or _LIKELY_ATTRIBUTE.search(name)]
             candidates = attribute_names(table, likely if self.candidates is None else self.candidates)
@@ -248,7 +246,7 @@ class MGRGCNN(TableClassifier):
         return expit(self._log_odds(table).mean(axis=0))
 
     def predict_spread(self, X: Any) -> pd.DataFrame:
-        "Each risk, with the SD and range of the five members'. It shows instability, and is no confidence interval."
+        "Each risk, with the SD and range of the five members'. It is no confidence interval."
         log_odds = self._log_odds(table := self._new_table(X))
         risks = expit(log_odds)
         columns = {

@@ -13,15 +13,15 @@ import numpy as np
 from scipy.linalg import inv
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs, dtrtrs
 
-# %% ../../nbs/05_rgcnn/04_gaussian.ipynb #db20fa56
-def _patterns(K: np.ndarray, missing: np.ndarray) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+# %% ../../nbs/05_rgcnn/04_gaussian.ipynb #e775ea85
+def _patterns(K: np.ndarray, missing: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     "For each pattern of gaps: its rows, its missing columns, and the Cholesky factor of K on them."
     groups: dict[bytes, list[int]] = {}
     for row, packed in enumerate(np.packbits(missing, axis=1)):
         groups.setdefault(packed.tobytes(), []).append(row)
     for rows in groups.values():
         if len(m := np.flatnonzero(missing[rows[0]])):
-            yield rows, m, dpotrf(K.take(m, 0).take(m, 1).T, lower=1, overwrite_a=1)[0]
+            yield np.array(rows), m, dpotrf(K.take(m, 0).take(m, 1).T, lower=1, overwrite_a=1)[0]
 
 
 def conditional(

@@ -58,7 +58,7 @@ def _centre(values: np.ndarray, numeric: bool, size: int) -> float:
     "A cell's mean or commonest category, if enough of its subjects stand behind it."
     values = values[~np.isnan(values)]
     counts = np.array([len(values)]) if numeric else np.bincount(values.astype(int), minlength=1)
-    return np.nan if counts.max() < size else values.mean() if numeric else counts.argmax()
+    return np.nan if counts.max() < size else float(values.mean() if numeric else counts.argmax())
 
 # %% ../../nbs/05_rgcnn/05_peers.ipynb #5a15b455
 @dataclass(repr=False)
@@ -168,7 +168,7 @@ def choose_attributes(
     def explained(name: str, threshold: dict[str, float]) -> tuple[float, np.ndarray]:
         sums, counts = _neighbour_totals(attribute_graph(candidates, [name], threshold), left, observed)
         after = left - observed * (sums - left) / (counts - observed + 5)  # shrunk, where neighbours are few
-        gain = (np.vecdot(left, left, axis=0) - np.vecdot(after, after, axis=0)) / observed.sum(axis=0).clip(1)
+        gain = (left**2 - after**2).sum(axis=0) / observed.sum(axis=0).clip(1)
         gain[np.isin(sources, [name, *chosen])] = 0
         return gain.clip(0).mean(), np.where(gain > 0, after, left)
 

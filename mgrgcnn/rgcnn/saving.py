@@ -34,6 +34,7 @@ def _packed(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return ["array", key]
     if value is None or isinstance(value, str | int | float | np.generic):
         return value.item() if isinstance(value, np.generic) else value
+    parts: list
     if isinstance(value, Mapping):
         kind, parts = "dict", list(value.items())
     elif is_dataclass(value):
@@ -84,7 +85,8 @@ def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:
 # %% ../../nbs/05_rgcnn/02_saving.ipynb #90a75b3c
 def write_archive(content: Any, path: str | Path) -> Path:
     "Save nested containers, dataclasses and arrays."
-    text = json.dumps(_packed(content, arrays := {}))
+    arrays: dict[str, np.ndarray] = {}
+    text = json.dumps(_packed(content, arrays))
     header = {"format": str(FORMAT_VERSION), "model": text, "sha256": _checksum(text, arrays)}
     return write_atomically(path, save(arrays, header))
 

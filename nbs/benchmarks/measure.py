@@ -13,9 +13,16 @@ import pandas as pd
 from mgrgcnn.core.parallel import one_thread
 
 ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-COHORTS = (
-    "alzheimer_csf arrhythmia autism_impac cad_alizadeh hcc_survival heart_disease mi_complications thyroid_sick"
-).split()
+COHORTS = [
+    "alzheimer_csf",
+    "arrhythmia",
+    "autism_impac",
+    "cad_alizadeh",
+    "hcc_survival",
+    "heart_disease",
+    "mi_complications",
+    "thyroid_sick",
+]
 
 
 def real_table(name):
@@ -35,6 +42,17 @@ def best_time(work, times=3):
         return min(timed(work)[1] for _ in range(times))
 
 
+def peak_gigabytes():
+    """The most memory that this process has held since it started or `cost` was called, on Linux."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
+
+
+def cost(work):
+    """The seconds that `work()` takes, and the process's peak memory meanwhile."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return {"seconds": timed(work)[1], "peak GB": peak_gigabytes()}
+
+
 def in_new_process(setup, work, facts="{}"):
     """The seconds that `work` takes after `setup`, the process's peak memory, and the dictionary `facts`."""
     program = f"""
@@ -44,8 +62,8 @@ import mgrgcnn as mg
 start = time.perf_counter()
 {dedent(work)}
 seconds = time.perf_counter() - start
-peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-print(json.dumps(dict(seconds=seconds, peak_GB=peak / 1e6) | dict({facts})))
+from measure import peak_gigabytes
+print(json.dumps(dict(seconds=seconds, peak_GB=peak_gigabytes()) | dict({facts})))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     if result.returncode:
