@@ -33,8 +33,8 @@ export: .venv/.dev
 	find mgrgcnn -name "*.nb[ic]" -delete  # numba misses a change to a kernel in another file
 
 docs: .venv/.dev $(QUARTO)
-	$(WITH_QUARTO) .venv/bin/nbdev-readme
 	$(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 0
+	$(WITH_QUARTO) .venv/bin/nbdev-readme
 	.venv/bin/python .ci/check_links.py
 
 .venv/.base: settings.ini constraints.txt

@@ -18,7 +18,7 @@ def parsed(page: Path) -> BeautifulSoup:
 def is_dead(page: Path, link: str) -> bool:
     url = urlsplit(link)
     if url.scheme:
-        return url.scheme != "data"  # the site refers to nothing outside itself
+        return url.scheme != "data" and not url.path.endswith(".js")  # only Quarto's scripts are outside
     target = (
         (SITE / url.path[1:] if url.path.startswith("/") else page.parent / unquote(url.path)).resolve()
         if url.path

@@ -12,7 +12,7 @@ _HOMES = {
     "enumerate_gaussian": "bdmcmc.gwishart",
     "log_normalising_constant": "bdmcmc.gwishart",
     "sample_gwishart": "bdmcmc.birth_death",
-    "score_graph": "bdmcmc.simulate",
+    "score_graph": "bdmcmc.scores",
     "compare_networks": "connectivity.compare",
     "read_adni": "data.adni",
     "read_table": "data.tables",

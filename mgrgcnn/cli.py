@@ -183,16 +183,23 @@ def _networks(args: Namespace) -> int:
 # %% ../nbs/11_cli.ipynb #cc4d771b
 def _predict(args: Namespace) -> int:
     from mgrgcnn.core.files import write_csv
+    from mgrgcnn.data.summary import MIN_GROUP
     from mgrgcnn.rgcnn.completion import complete_table
 
     table, model = _read(args.table, args), mg.load(args.model) if args.model else None
-    unfitted = mg.MGRGCNN(args.attributes, random_state=args.seed)
-    result = complete_table(table, model or unfitted, args.outcome, args.id, trust=args.trust, aside=args.drop)
+    fresh = mg.MGRGCNN(args.attributes, random_state=args.seed)
+    result = complete_table(table, model or fresh, args.outcome, args.id, trust=args.trust, aside=args.drop)
     paths = [
         write_csv(result.predictions, args.out / "predictions.csv"),
         write_csv(result.table, args.out / "completed.csv"),
     ]
-    print("Wrote", *paths, *([] if model else [unfitted.save(args.out / "model.mgrgcnn")]))
+    if model is None and fresh.min_group_ < MIN_GROUP:
+        warnings.warn(
+            "The model is not saved: with under 40 subjects it would describe too few at a time.", stacklevel=1
+        )
+    elif model is None:
+        paths.append(fresh.save(args.out / "model.mgrgcnn"))
+    print("Wrote", *paths)
     return 0
 
 

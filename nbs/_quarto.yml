@@ -7,10 +7,10 @@ format:
     theme: default
     css: styles.css
     toc: true
+    code-overflow: wrap
     html-math-method: mathml # needs no network
     grid:
       body-width: 900px
-  commonmark: default
 
 website:
   title: mgrgcnn

@@ -156,3 +156,9 @@ def test_imputations_of_new_rows_are_valid_and_informed():
         ]
         > 0.5
     )
+
+
+def test_labels_are_the_tables_own(truth):
+    table = truth.data.set_axis(range(10, 16), axis=1)
+    assert fit(table).edge_probabilities_.columns.equals(table.columns)
+    assert fit(table.assign(id=range(150))).partial_correlations_.index.tolist() == table.columns.tolist()

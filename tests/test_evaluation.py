@@ -103,7 +103,9 @@ def test_a_failure_is_recorded_and_the_rest_go_on(cohort, tmp_path):
 
 
 def test_a_second_table_is_only_tested_on(cohort, tmp_path):
-    first, second = cohort[:80], cohort[80:].assign(id=range(40))
+    first, second = cohort[:80], cohort[80:]
+    with pytest.raises(ValueError, match="40 values of 'id' are in both tables"):
+        evaluate(first, test_table=second.assign(id=range(1, 41)))
     study = evaluate(first, test_table=second, extra_models={"logistic": "logistic"})
     flipped = evaluate(first, test_table=second.assign(outcome=1 - second["outcome"]))
     assert study.predictions["risk"][:40].equals(flipped.predictions["risk"])

@@ -70,7 +70,8 @@ class BDMCMC(Posterior, BaseEstimator):
         )
         probabilities = squareform(run.probabilities().mean(axis=0))
         probabilities[prior.forced], probabilities[prior.banned] = 1, 0
-        self.edge_probabilities_, self.values_ = pd.DataFrame(probabilities, names, names, copy=False), values
+        labels = X.columns[X.columns != "id"] if isinstance(X, pd.DataFrame) else names
+        self.edge_probabilities_, self.values_ = pd.DataFrame(probabilities, labels, labels, copy=False), values
         text = names.difference(numeric_names(table)) if self.likelihood == "copula" else []
         self.levels_ = {name: ordered_codes(table[name])[1] for name in text}
         self._judge(run)
@@ -174,7 +175,7 @@ class BDMCMC(Posterior, BaseEstimator):
             raise ValueError("Imputing needs likelihood='gaussian' or 'copula'.")
         table, names, rng = (
             as_table(X),
-            self.edge_probabilities_.columns,
+            self.edge_probabilities_.columns.map(str),
             np.random.default_rng(self.random_state),
         )
         require_columns(table, names)

@@ -38,7 +38,7 @@ def block_codes(blocks: Any, names: pd.Index) -> tuple[np.ndarray, pd.Index]:
         return np.zeros(len(names), dtype=int), pd.Index([""])
     by_name = isinstance(blocks, Mapping | pd.Series)
     labels = (
-        pd.Series(blocks, dtype=object).rename(index=str).reindex(names)
+        pd.Series(blocks, dtype=object).rename(index=str).reindex(names.map(str))
         if by_name
         else pd.Series(blocks, dtype=object)
     )
@@ -90,7 +90,7 @@ def plot_graph(graph: Any, ax: Any = None) -> Any:
     ax, signed = new_axes(ax, (6, 5)), nx.get_edge_attributes(graph, "partial_correlation")
     weights = np.array([signed.get(edge, 0.3) for edge in graph.edges])
     colours = [colour(int(weight > 0)) if signed else "grey" for weight in weights]
-    places = nx.spring_layout(graph, seed=0, weight=None, method="energy")
+    places = nx.circular_layout(graph) if len(graph) <= 30 else nx.spring_layout(graph, seed=0, weight=None)
     nx.draw_networkx(
         graph,
         places,

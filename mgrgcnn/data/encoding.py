@@ -56,7 +56,7 @@ def filled_column(column: pd.Series, values: Any) -> pd.Series:
     elif column.dtype.kind in "iu" and (values % 1).any():
         column = column.astype("Float64")
     elif column.dtype.kind not in "iuf":
-        column = column.astype(object)
+        column = pd.to_numeric(column.astype(object)).astype(float)
     return column.where(column.notna(), values.astype(column.dtype))
 
 # %% ../../nbs/01_data/03_encoding.ipynb #98360a35

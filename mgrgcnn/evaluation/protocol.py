@@ -64,10 +64,10 @@ def _sites(column: pd.Series, cohort: CheckedCohort) -> dict[str, np.ndarray]:
 
 
 def _stacked(table: pd.DataFrame, test_table: Any, id: str) -> pd.DataFrame:
-    "Both tables as one. Two studies often both number their subjects from 1, so only text ids are compared."
+    "Both tables as one."
     require_columns(second := as_table(test_table), table.columns)
-    if id in table and second[id].dtype.kind in "iuf" and table[id].dtype.kind in "iuf":
-        second = second.assign(**{id: second[id] - second[id].min() + table[id].max() + 1})
+    if id in table and (shared := second[id].dropna().isin(table[id]).sum()):
+        raise ValueError(f"{shared} values of {id!r} are in both tables. Give different people different ids.")
     return pd.concat([table, second[table.columns]], ignore_index=True)
 
 # %% ../../nbs/09_evaluation/04_protocol.ipynb #cb5eec25

@@ -55,5 +55,6 @@ def complete_table(
     filled = model.impute(table).copy()
     filled[outcome] = filled_column(table[outcome], likelier) if outcome in table else likelier
     return Completion(
-        table[ids].assign(**columns), filled.assign(**{f"{outcome}_predicted": np.logical_not(known)})
+        table[ids].assign(**columns).convert_dtypes(),
+        filled.assign(**{f"{outcome}_predicted": np.logical_not(known)}),
     )

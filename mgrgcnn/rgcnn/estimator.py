@@ -20,15 +20,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.plots import colour, new_axes, plain
 from ..core.splits import spawn_seeds
-from ..data.classifier import TableClassifier, seeded
+from ..data.classifier import TableClassifier
 from ..data.encoding import Encoder, fit_encoder
 from ..data.inputs import attribute_names, check_count
 from ..data.summary import MIN_GROUP
 from ..glm import fit_glm, term_name
 from ..graphs import default_thresholds
-from .channels import Channels, fit_channels, normalised_feature_graph, softened
-from .ensemble import Examples, PeerNetwork, check_interval, train
-from .gaussian import Gaussian, GaussianFit, fit_gaussian
+from .channels import Channels, feature_operator, fit_channels, softened
+from .ensemble import Examples, PeerNetwork, check_interval, chunks, make_views, train
+from .gaussian import Gaussian, fit_gaussian
 from .linear import Folds, make_folds, relevance
 from .peers import Peers, choose_attributes, fit_peers
 from .predictor import Predictor, join_paths, ramp_shares, trust_corrections
@@ -40,10 +40,6 @@ from .transductive import Nodes, check_device
 # %% ../../nbs/05_rgcnn/11_estimator.ipynb #1d10a1c6
 MAX_FEATURES = 5_000
 _LIKELY_ATTRIBUTE = re.compile(r"^(age|sex|bmi)$|gender|site|cent(er|re)$|educ|apoe", re.IGNORECASE)
-
-
-def _chunks(n_rows: int) -> list[np.ndarray]:
-    return np.array_split(np.arange(n_rows), n_rows // 2048 + 1)
 
 # %% ../../nbs/05_rgcnn/11_estimator.ipynb #be639f0f
 @dataclass(repr=False, eq=False)
@@ -123,21 +119,22 @@ class MGRGCNN(TableClassifier):
         if len(self.encoder_.sources) > MAX_FEATURES:
             raise ValueError(f"MGRGCNN takes up to {MAX_FEATURES:,} features. Select some first.")
         Z = self.encoder_.transform(table)
-        gaussian, missing, chunks = fit_gaussian(Z, self.min_group_), np.isnan(Z), _chunks(len(Z))
+        gaussian, missing, parts = fit_gaussian(Z, self.min_group_), np.isnan(Z), chunks(len(Z))
         self.gaussian_, completed = (
             gaussian.model,
-            np.vstack([gaussian.complete(Z[rows], rows) for rows in chunks]),
+            np.vstack([gaussian.complete(Z[rows], rows) for rows in parts]),
         )
         peers = self._fit_peers(table, Z, completed)
         cells = peers.locate(table)
-        self.channels_ = fit_channels(
-            completed, missing, peers, cells, self._feature_graph(table, rng), self.min_group_
-        )
+        measurements = table[[name for name in self.encoder_.numeric if name not in self.attributes_]]
+        along = feature_operator(self.feature_graph, measurements, self.encoder_.sources, rng)
+        self.channels_ = fit_channels(completed, missing, peers, cells, along, self.min_group_)
         X = np.vstack(
-            [self.channels_.transform(completed[r], missing[r], cells[r]).astype(np.float32) for r in chunks]
+            [self.channels_.transform(completed[r], missing[r], cells[r]).astype(np.float32) for r in parts]
         )
         inputs, gaps, guesses, hidden = (
-            torch.as_tensor(a, device=device) for a in (X, missing, *self._views(Z, gaussian, rng))
+            torch.as_tensor(a, device=device)
+            for a in (X, missing, *make_views(Z, self.encoder_.sources, gaussian, rng))
         )
         return Examples(inputs, gaps, cells, labels, folds, guesses, hidden)
 
@@ -171,34 +168,6 @@ class MGRGCNN(TableClassifier):
         return fit_peers(
             attributes, softened(completed), subsets, self.thresholds_, self.min_group_, self.merge_graphs
         )
-
-    def _feature_graph(self, table: pd.DataFrame, rng: np.random.Generator) -> Any:
-        if (graph := self.feature_graph) is None:
-            return None
-        if hasattr(graph, "fit"):
-            if not hasattr(graph, "edge_probabilities_"):
-                measurements = [name for name in self.encoder_.numeric if name not in self.attributes_]
-                graph = seeded(graph, int(rng.integers(2**31))).fit(table[measurements].T.drop_duplicates().T)
-            graph = getattr(graph, "partial_correlations_", graph.edge_probabilities_) * graph.median_graph_
-        return normalised_feature_graph(graph, self.encoder_.sources)
-
-    def _views(
-        self, Z: np.ndarray, gaussian: GaussianFit, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        "Copies of the table with some cells hidden and guessed. The channels of a category hide together."
-        n_views, source = (
-            int(np.clip(600_000 / (len(Z) * (Z.shape[1] + 100)), 2, 6)),
-            pd.factorize(pd.Index(self.encoder_.sources))[0],
-        )
-        hidden = (rng.random((n_views, len(Z), source.max() + 1), np.float32) < 0.15)[:, :, source] & ~np.isnan(
-            Z
-        )
-        guesses = np.empty(hidden.shape, np.float32)
-        for view, rows in ((view, rows) for view in range(n_views) for rows in _chunks(len(Z))):
-            guesses[view, rows] = softened(
-                gaussian.complete(np.where(hidden[view, rows], np.nan, Z[rows]), rows)
-            )
-        return guesses, hidden
 
     def _train(self, data: Examples, settings: dict, seed: int) -> np.ndarray:
         "Step 3. It returns the held-out log odds."
@@ -234,7 +203,7 @@ class MGRGCNN(TableClassifier):
     def _inputs(self, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, tuple]]:
         "For each chunk of rows: its completed values, and the arguments of the predictor."
         Z, cells = self.encoder_.transform(table), self.channels_.peers.locate(table)
-        for rows in _chunks(len(Z)):
+        for rows in chunks(len(Z)):
             completed, missing = self.gaussian_.complete(Z[rows]), np.isnan(Z[rows])
             X = self.channels_.transform(completed, missing, cells[rows])
             yield completed, (torch.as_tensor(X), torch.as_tensor(missing), cells[rows])

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from .channels import Channels
-from .ensemble import Examples, PeerNetwork, held_out_outputs, make_batch
+from .ensemble import Examples, PeerNetwork, chunks, held_out_outputs, make_batch
 from .linear import N_MEMBERS, fit_path, weigh_paths
 
 # %% ../../nbs/05_rgcnn/09_predictor.ipynb #cea807b5
@@ -87,8 +87,7 @@ def join_paths(
 
     judged = np.flatnonzero(folds.held.any(axis=0))
     network = [
-        held_out_outputs(predictor.classifier, channels, data, rows)[0]
-        for rows in np.array_split(judged, len(judged) // 2048 + 1)
+        held_out_outputs(predictor.classifier, channels, data, judged[rows])[0] for rows in chunks(len(judged))
     ]
     held_out = np.column_stack(
         [
