@@ -40,6 +40,7 @@ SAVED = {
     "empty columns": "\n".join(f",{row},," for row in ROWS).encode(),
     "padding": TEXT.replace(",", " , ").encode(),
     "spellings of missing": TEXT.replace("010,,,", "010,.,N/A,").encode(),
+    "spaces": TEXT.replace("010,,,", "010,NA,NA,").replace(",", " ").encode(),
     "NA": TEXT.replace("010,,,", "010,NA, ,").encode(),
 }
 
@@ -123,3 +124,8 @@ def test_limits(tmp_path, monkeypatch):
     CLEAN.to_parquet(tmp_path / "t.parquet")
     with pytest.raises(ValueError, match="more rows than the limit"):
         mg.read_table(tmp_path / "t.parquet")
+
+
+def test_a_file_with_no_text_column(tmp_path):
+    CLEAN[["âge", "volume"]].to_parquet(tmp_path / "t.parquet")
+    pd.testing.assert_frame_equal(mg.read_table(tmp_path / "t.parquet"), CLEAN[["âge", "volume"]])

@@ -113,7 +113,7 @@ def pseudo_sweeps(
     graph, change, total, reference, _, _ = process
     p, size, n_jumps, rates = len(graph), graph.sum() // 2, 0, np.empty(len(graph))
     for sweep in range(len(sizes)):
-        typical = prior.by_size[min(max(size, p if reference[0] == HUGE else 0), len(prior.by_size) - 2)]
+        typical = prior.by_size[min(size, len(prior.by_size) - 2)]
         if reference[0] == HUGE or (tuning and abs(typical - reference[0]) > 0.3):
             reference[0] = typical
             for j in range(p):

@@ -153,7 +153,7 @@ def check_cohort(
     "Split a table into features and labels, and stop the mistakes above."
     table = as_table(table)
     require_columns(table, [outcome, *trust, *aside])
-    X = table.drop(columns=[outcome, *subject_column(table, id), *aside])
+    X = table.drop(columns=[outcome, *subject_column(table, id), *aside]).copy()
     labels, classes = encode_outcome(table[outcome], min_per_class)
     if positive is not None:
         if not (matches := [spelling(value) == spelling(positive) for value in classes.tolist()]).count(True):

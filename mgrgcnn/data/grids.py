@@ -128,7 +128,9 @@ def _separator(text: str) -> str:
             return -1, 0
         return count * (width > 1), width
 
-    return max(",;\t|", key=evenness)
+    best = max(",;\t|", key=evenness)
+    spaced = evenness(best)[0] < 1 and evenness(" ")[0] == sum(bool(_filled(row)) for row in _head(text, best))
+    return " " if spaced else best
 
 
 def text_grid(path: Path, separator: str | None = None) -> Grid:
@@ -144,7 +146,7 @@ def text_grid(path: Path, separator: str | None = None) -> Grid:
     position = _header_position(head)
     width = _width(head[position + 1 :])[0] if any(map(_filled, head[position + 1 :])) else len(head[position])
     width = max(width, max(_filled(head[position])) + 1)
-    if width == 1 and len(head[position][0].split()) > 2:
+    if width == 1 and all(len(row[0].split()) > 1 for row in head[position:] if _filled(row)):
         raise ValueError("Found no separator between the columns. Pass separator=, or save the file as CSV.")
     check_size(max(text.count("\n"), text.count("\r")) - position - 1, width)
 

@@ -61,6 +61,7 @@ _DAMAGE = (
     csv.Error,
     pa.ArrowException,
     pyreadstat.ReadstatError,
+    pyreadstat.PyreadstatError,
 )
 
 
@@ -88,7 +89,7 @@ def read_table(
     decimal: str | None = None,  # "." or ","; needed only where the file is ambiguous
     missing: Sequence[str] = (),  # more spellings of a missing cell, such as "-99" or "not done"
     text: Sequence[str] = (),  # columns to keep as text
-    separator: str | None = None,  # by default a comma, semicolon, tab or bar
+    separator: str | None = None,  # by default a comma, semicolon, tab, bar or space
     sheet: str | None = None,  # needed if a workbook has several
 ) -> pd.DataFrame:
     "Read a table from a file."

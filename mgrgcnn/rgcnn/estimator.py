@@ -129,9 +129,9 @@ class MGRGCNN(TableClassifier):
         measurements = table[[name for name in self.encoder_.numeric if name not in self.attributes_]]
         along = feature_operator(self.feature_graph, measurements, self.encoder_.sources, rng)
         self.channels_ = fit_channels(completed, missing, peers, cells, along, self.min_group_)
-        X = np.vstack(
-            [self.channels_.transform(completed[r], missing[r], cells[r]).astype(np.float32) for r in parts]
-        )
+        X = np.empty((len(Z), len(self.channels_.owners)), np.float32)
+        for rows in parts:
+            X[rows] = self.channels_.transform(completed[rows], missing[rows], cells[rows])
         inputs, gaps, guesses, hidden = (
             torch.as_tensor(a, device=device)
             for a in (X, missing, *make_views(Z, self.encoder_.sources, gaussian, rng))
