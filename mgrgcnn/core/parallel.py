@@ -7,6 +7,7 @@ __all__ = ['one_thread', 'progress_bar', 'worker_count', 'run_parallel']
 
 # %% ../../nbs/00_core/01_parallel.ipynb #4caa9dec
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -60,6 +61,8 @@ def run_parallel(
     threads: bool = False,  # for functions that release the interpreter's lock
 ) -> Iterator[Any]:
     "Yield the result of each task."
+    # joblib replaces a worker whose memory has grown, loses nothing by it, and warns all the same.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     order = "generator" if ordered else "generator_unordered"
     pool = Parallel(worker_count(n_jobs), return_as=order, prefer="threads" if threads else None)
     with progress_bar(description, len(tasks), progress) as bar:

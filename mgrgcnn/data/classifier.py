@@ -56,7 +56,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "encoder_")
         table = as_table(X)
         if isinstance(X, pd.DataFrame):
-            return table
+            return table.copy() if len(table) < 100 else table  # a copy joins pandas' blocks, which is quicker
         if table.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "

@@ -8,7 +8,9 @@ __all__ = ['MAX_FEATURES', 'MGRGCNN', 'load']
 # %% ../../nbs/05_rgcnn/11_estimator.ipynb #90d90ada
 import re
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +20,7 @@ import torch
 from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
+from ..core.parallel import one_thread
 from ..core.plots import colour, new_axes, plain
 from ..core.splits import spawn_seeds
 from ..data.classifier import TableClassifier
@@ -86,23 +89,17 @@ class MGRGCNN(TableClassifier):
         rng, device = np.random.default_rng(spawn_seeds(self.random_state, 1)), check_device(self.device)
         rows = rng.permutation(np.flatnonzero(~np.isnan(labels)))
         folds = make_folds(labels[rows], None if mask is None else mask[rows], int(rng.integers(2**31)))
-        data, judged = (
-            self._prepare(table.iloc[rows], labels[rows], folds, device, rng),
-            rows[folds.held.any(axis=0)],
-        )
-
-        seed, defaults = (
-            int(rng.integers(2**31)),
-            {name: getattr(self, name) for name in ("n_hidden", "n_steps", "dropout", "learning_rate")},
-        )
-        defaults["n_updates"] = self.n_updates or 40 * check_interval(len(rows))
-        self.settings_ = (
-            search(lambda s: self._train(data, s, seed), labels[judged], defaults, self.n_trials, seed)
-            if self.n_trials
-            else defaults
-        )
-        self.held_out_risk_ = np.full(len(table), np.nan)
-        self.held_out_risk_[judged] = expit(self._train(data, self.settings_, seed))
+        judged, self.held_out_risk_ = rows[folds.held.any(axis=0)], np.full(len(table), np.nan)
+        with one_thread() if table.size < 2e6 else nullcontext():  # threads slow small products down
+            data = self._prepare(table.iloc[rows], labels[rows], folds, device, rng)
+            fit_with = partial(self._train, data, seed=(seed := int(rng.integers(2**31))))
+            self.settings_ = {
+                name: getattr(self, name) for name in ("n_hidden", "n_steps", "dropout", "learning_rate")
+            }
+            self.settings_["n_updates"] = self.n_updates or 40 * check_interval(len(rows))
+            if self.n_trials:
+                self.settings_ = search(fit_with, labels[judged], self.settings_, self.n_trials, seed)
+            self.held_out_risk_[judged] = expit(fit_with(self.settings_))
         return self
 
     def _prepare(
