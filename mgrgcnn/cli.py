@@ -206,7 +206,8 @@ def _predict(args: Namespace) -> int:
 def _demo(args: Namespace) -> int:
     from mgrgcnn.evaluation.trials import SLOW_MODELS
 
-    table, common = mg.datasets.load_alzheimer_csf(), {"n_jobs": args.jobs, "random_state": args.seed}
+    table = mg.datasets.load_alzheimer_csf()
+    common = {"n_jobs": args.jobs, "random_state": args.seed}
     print("Real data: 333 people of Craig-Schapiro et al. (2011), 91 of them cognitively impaired.")
     print("Shortened for the demo: 4 splits, not 100; 60 epochs, not 1000, for the two slow models;")
     print("and networks of 30 proteins, not 127, with 99 permutations, not 199.\n", flush=True)

@@ -37,7 +37,8 @@ def test_predict_and_then_score_new_subjects(run, cohort):
     )
     cohort.assign(scanner=cohort["scanner"].replace("east", "@cmd()")).to_csv("cohort.csv", index=False)
     assert run("predict cohort.csv --out out") == 0
-    completed, predictions = mg.read_table("out/completed.csv"), mg.read_table("out/predictions.csv")
+    completed = mg.read_table("out/completed.csv")
+    predictions = mg.read_table("out/predictions.csv")
     assert completed.notna().all(axis=None) and "'@cmd()" in set(completed["scanner"])
     assert completed["outcome"][10:].equals(cohort["outcome"][10:]) and predictions["id"][0] == "0001"
     mg.read_table("cohort.csv")[:10].drop(columns="outcome").to_excel("new.xlsx", index=False)

@@ -169,6 +169,7 @@ def test_damaged_and_newer_files(model, tmp_path):
 def test_files_of_format_1_still_open(name):
     """The models were fitted on simulated subjects; the rows and their risks were stored beside them."""
     expected = json.loads((SAVED / "format_1.json").read_text())
-    model, rows = mg.load(SAVED / f"format_1_{name}.mgrgcnn"), pd.DataFrame(expected["rows"])
+    model = mg.load(SAVED / f"format_1_{name}.mgrgcnn")
+    rows = pd.DataFrame(expected["rows"])
     np.testing.assert_allclose(model.predict_proba(rows)[:, 1], expected[name]["risk"], atol=1e-5)
     np.testing.assert_allclose(model.impute(rows)["mri_0"].astype(float), expected[name]["mri_0"], atol=1e-4)

@@ -12,10 +12,8 @@ from mgrgcnn.glm import design_matrix, fit_glm
 def test_every_feature_equals_statsmodels(X, centre):
     attributes = X[["age", "sex", "scanner"]]
     features = X.filter(regex="_") + 1e4
-    glm, (design, terms) = (
-        fit_glm(features, attributes, centre=centre),
-        design_matrix(attributes, centre=centre),
-    )
+    glm = fit_glm(features, attributes, centre=centre)
+    design, terms = design_matrix(attributes, centre=centre)
     for name, ours in glm.coefficients.groupby("feature"):
         oracle = sm.OLS(features[name], design, missing="drop").fit()
         expected = [oracle.params, oracle.bse, oracle.tvalues, oracle.pvalues]

@@ -16,9 +16,11 @@ def test_operators_equal_the_dense_formulas(seed):
         for low, high in [(700, 760), (8, 18), (0, 3)]
     )
     eye = np.eye(m, dtype=bool)
-    close, alike = (abs(tenths[:, None] - tenths) < 20) | eye, (abs(years[:, None] - years) < 3) | eye
+    close = (abs(tenths[:, None] - tenths) < 20) | eye
+    alike = (abs(years[:, None] - years) < 3) | eye
     same = (site[:, None] == site) | eye
-    age, education = within((tenths / 10).astype([np.float64, np.float32][seed % 2]), 2), within(years, 3)
+    age = within((tenths / 10).astype([np.float64, np.float32][seed % 2]), 2)
+    education = within(years, 3)
     cases = [
         (age, close),
         (same_category(site), same),
@@ -38,10 +40,8 @@ def test_operators_equal_the_dense_formulas(seed):
 
 def test_a_large_cohort_needs_no_matrix_and_keeps_its_digits():
     rng = np.random.default_rng(0)
-    age, x = (
-        rng.integers(500, 900, 300_000),
-        torch.tensor(rng.normal(100, 1, (300_000, 1)), dtype=torch.float32),
-    )
+    age = rng.integers(500, 900, 300_000)
+    x = torch.tensor(rng.normal(100, 1, (300_000, 1)), dtype=torch.float32)
     total = within(age / 10, 2).neighbour_sum(x)[0, 0].item()
     assert total == pytest.approx(x[abs(age - age[0]) < 20].double().sum().item(), rel=1e-10)
 

@@ -72,7 +72,10 @@ def _set_rates(
     edges: _Edges,
 ) -> float:
     "Set each edge's rate and probability, and return the total rate."
-    (common, log_prior, rate, probability), present, v, r = edges, state.graph[j], fit.v, fit.r
+    common, log_prior, rate, probability = edges
+    present = state.graph[j]
+    v = fit.v
+    r = fit.r
     common[j] = 0  # the node is no candidate, and its count isn't kept up
     for i in range(len(v)):
         log_prior[i] = prior.by_pair[j, i] + ratios[common[i]]
@@ -81,7 +84,8 @@ def _set_rates(
         variance = 1 / (delta * max(v[i], 1e-12))
         exponent = r[i] ** 2 * variance / 2 + log_prior[i] + (to_keep if present[i] else to_add)
         odds = np.sqrt(2 * np.pi * variance) * bounded_exp(exponent)
-        rate[i], probability[i] = (1.0 if present[i] else odds) / max(odds, 1.0), odds / (1 + odds)
+        rate[i] = (1.0 if present[i] else odds) / max(odds, 1.0)
+        probability[i] = odds / (1 + odds)
     rate[j] = probability[j] = 0.0
     for i in range(len(v)):
         total += rate[i]
@@ -160,13 +164,16 @@ def birth_death_sweeps(
 ) -> int:
     "Advance the chain, and return the number of jumps."
     (graph, K, Sigma), p = state, len(D)
-    edges, ratios = _Edges(np.zeros(p, np.uint32), np.empty(p), np.empty(p), np.empty(p)), _log_ratios(p)
+    edges = _Edges(np.zeros(p, np.uint32), np.empty(p), np.empty(p), np.empty(p))
+    ratios = _log_ratios(p)
     common, size, n_jumps = edges.common, graph.sum() // 2, 0
     for sweep in range(len(sizes)):
         for j in range(p):
             k, remaining = 0, duration
             for i in range(p):
-                fit.v[i], fit.r[i], common[i] = Sigma[i, i] - Sigma[j, i] ** 2 / Sigma[j, j], D[j, i], 0
+                fit.v[i] = Sigma[i, i] - Sigma[j, i] ** 2 / Sigma[j, j]
+                fit.r[i] = D[j, i]
+                common[i] = 0
             for i in range(p):
                 if graph[j, i]:
                     _join(i, j, k, state, fit, common)

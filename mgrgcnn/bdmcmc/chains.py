@@ -28,9 +28,7 @@ class Draw(NamedTuple):
     pairs: np.ndarray | None = None  # where K is not zero, if the model has a K
     weights: np.ndarray | None = None  # K at `pairs`
     diagonal: np.ndarray | None = None
-    link: np.ndarray | None = (
-        None  # a column's Gaussian value is link[0] + link[1] * its standard or normal score
-    )
+    link: np.ndarray | None = None  # each column's offset and slope, from its score to its Gaussian value
 
     @property
     def n_entries(self) -> int:
@@ -162,12 +160,12 @@ class PrecisionChain:
         graph, K, Sigma = self.state
         link = np.array([-self.mean, np.ones(len(K))])
         if self.copula:
-            spread, seen, counts = np.sqrt(Sigma.diagonal()), self.Z * self.observed, self.observed.sum(axis=1)
+            spread = np.sqrt(Sigma.diagonal())
+            seen = self.Z * self.observed
+            counts = self.observed.sum(axis=1)
             centre = seen.sum(axis=1) / counts
-            K, link = (
-                K * np.outer(spread, spread),
-                np.array([centre, np.sqrt(np.vecdot(seen, seen) / counts - centre**2)]) / spread,
-            )
+            K = K * np.outer(spread, spread)
+            link = np.array([centre, np.sqrt(np.vecdot(seen, seen) / counts - centre**2)]) / spread
         edges = _pairs(graph)
         pairs = _pairs(K != 0) if self.spike_slab else edges
         return Draw(edges, pairs, K.take(pairs).astype(np.float32), K.diagonal().astype(np.float32), link)

@@ -63,7 +63,8 @@ class BDMCMC(Posterior, BaseEstimator):
             c.draw() for c in chains
         ]
         self.sizes_ = np.hstack([*run.burn_in, *(stage.sizes for stage in run.stages)])
-        self.n_sweeps_, self.n_burn_in_ = self.sizes_.shape[1], self.sizes_.shape[1] - run.n_kept
+        self.n_sweeps_ = self.sizes_.shape[1]
+        self.n_burn_in_ = self.sizes_.shape[1] - run.n_kept
         self.n_jumps_ = run.burn_in_jumps + sum(stage.n_jumps for stage in run.stages)
         self.prior_log_odds_ = prior.by_pair + np.float32(
             prior.by_size[min(round(self._mean_size), len(prior.by_size) - 2)]
@@ -71,7 +72,8 @@ class BDMCMC(Posterior, BaseEstimator):
         probabilities = squareform(run.probabilities().mean(axis=0))
         probabilities[prior.forced], probabilities[prior.banned] = 1, 0
         labels = X.columns[X.columns != "id"] if isinstance(X, pd.DataFrame) else names
-        self.edge_probabilities_, self.values_ = pd.DataFrame(probabilities, labels, labels, copy=False), values
+        self.edge_probabilities_ = pd.DataFrame(probabilities, labels, labels, copy=False)
+        self.values_ = values
         text = names.difference(numeric_names(table)) if self.likelihood == "copula" else []
         self.levels_ = {name: ordered_codes(table[name])[1] for name in text}
         self._judge(run)
@@ -107,7 +109,9 @@ class BDMCMC(Posterior, BaseEstimator):
 
     def new_chain(self, values: np.ndarray, names: pd.Index, prior: GraphPrior, seed: int) -> Chain:
         "A chain of this model at its start."
-        rng, p, reversible = np.random.default_rng(seed), len(names), self.algorithm == "reversible-jump"
+        rng = np.random.default_rng(seed)
+        p = len(names)
+        reversible = self.algorithm == "reversible-jump"
         start = None
         if self.start is not None:
             given = (
@@ -130,7 +134,8 @@ class BDMCMC(Posterior, BaseEstimator):
 
     def _judge(self, run: Run) -> None:
         self.rms_difference_, self.max_difference_ = run.disagreement()
-        self.converged_, p = agree(self.rms_difference_, self.max_difference_), len(self.edge_probabilities_)
+        self.converged_ = agree(self.rms_difference_, self.max_difference_)
+        p = len(self.edge_probabilities_)
         gap = f"The chains differ by {self.rms_difference_:.3f} (RMS) and up to {self.max_difference_:.2f}."
         if run.interrupted:
             message = f"Interrupted after {self.n_sweeps_} sweeps; the draws so far are kept. {gap}"
@@ -154,7 +159,8 @@ class BDMCMC(Posterior, BaseEstimator):
         "R-hat and the effective sample size of the number of edges, and of the `n_edges` most uncertain edges."
         from arviz_stats.base import array_stats
 
-        names, probabilities = self.edge_probabilities_.columns, np.triu(self.edge_probabilities_).ravel()
+        names = self.edge_probabilities_.columns
+        probabilities = np.triu(self.edge_probabilities_).ravel()
         doubtful = np.flatnonzero(abs(probabilities - 0.5) < 0.45)
         pairs = doubtful[np.argsort(abs(probabilities[doubtful] - 0.5))[:n_edges]]
         present = np.array([np.isin(pairs, draw.edges) for draw in self.draws_], dtype=float)
@@ -173,11 +179,9 @@ class BDMCMC(Posterior, BaseEstimator):
         check_count("n_imputations", n_imputations)
         if self._is_pseudo:
             raise ValueError("Imputing needs likelihood='gaussian' or 'copula'.")
-        table, names, rng = (
-            as_table(X),
-            self.edge_probabilities_.columns.map(str),
-            np.random.default_rng(self.random_state),
-        )
+        table = as_table(X)
+        names = self.edge_probabilities_.columns.map(str)
+        rng = np.random.default_rng(self.random_state)
         require_columns(table, names)
         coded = {
             name: pd.Series(level_codes(table[name], levels), table.index).where(lambda c: c >= 0)
@@ -185,10 +189,8 @@ class BDMCMC(Posterior, BaseEstimator):
         }
         values, tables = as_numbers(table.assign(**coded), names.tolist()), []
         for position in np.linspace(len(self.draws_) - 1, 0, n_imputations).round().astype(int):
-            drawn, filled = (
-                impute_from(self.draws_[position], values, self.values_, self.likelihood == "copula", rng),
-                table.copy(),
-            )
+            drawn = impute_from(self.draws_[position], values, self.values_, self.likelihood == "copula", rng)
+            filled = table.copy()
             for name, column in zip(names, drawn.T, strict=True):
                 if table[name].hasnans:
                     cells = (

@@ -36,7 +36,9 @@ def log_normalising_constant(
 ) -> float:
     "A Monte Carlo estimate of log I_G(b, D), for graphs of up to a few dozen nodes."
     (graph, D), rng = check_gwishart(graph, b, D), np.random.default_rng(random_state)
-    p, T, later = len(graph), np.linalg.cholesky(np.linalg.inv(D)).T, np.triu(graph).sum(axis=1)
+    p = len(graph)
+    T = np.linalg.cholesky(np.linalg.inv(D)).T
+    later = np.triu(graph).sum(axis=1)
     phi, penalty = np.zeros((p, p, n_samples)), np.zeros(n_samples)
     for i in range(p):
         psi = np.zeros((p, n_samples))

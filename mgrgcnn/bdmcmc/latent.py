@@ -60,10 +60,8 @@ def normal_scores(values: np.ndarray, reference: np.ndarray, rng: np.random.Gene
     scores = np.empty(values.shape)
     for j, column in enumerate(np.sort(reference.T, axis=1)):
         seen = column[~np.isnan(column)]
-        below, through = (
-            np.searchsorted(seen, values[:, j], "left"),
-            np.searchsorted(seen, values[:, j], "right"),
-        )
+        below = np.searchsorted(seen, values[:, j], "left")
+        through = np.searchsorted(seen, values[:, j], "right")
         scores[:, j] = ndtri((below + 0.5 + (through - below) * rng.random(len(values))) / (len(seen) + 1))
     return np.where(np.isnan(values), np.nan, scores)
 
@@ -72,7 +70,10 @@ def normal_scores(values: np.ndarray, reference: np.ndarray, rng: np.random.Gene
 def redraw_cells(Z: np.ndarray, K: np.ndarray, ranks: Ranks, copula: bool, rng: Any) -> None:
     "Redraw the missing cells of `Z`, whose mean is zero, and in the copula its observed cells too."
     for j in range(len(Z)):
-        z, order, level_end, n_observed = Z[j], ranks.order[j], ranks.level_end[j], ranks.n_observed[j]
+        z = Z[j]
+        order = ranks.order[j]
+        level_end = ranks.level_end[j]
+        n_observed = ranks.n_observed[j]
         if n_observed == len(z) and not copula:
             continue
         mean, spread = np.zeros(len(z)), 1 / np.sqrt(K[j, j])

@@ -59,7 +59,8 @@ def plot_matrix(
     ticks, labels = (np.arange(len(names)), names) if len(names) <= 40 else (None, names)
     if blocks is not None:
         codes, labels = block_codes(blocks, names)
-        names, ends = names[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum() - 0.5
+        names = names[np.argsort(codes, kind="stable")]
+        ends = np.bincount(codes).cumsum() - 0.5
         ticks = ends - np.bincount(codes) / 2
         for draw in (ax.hlines, ax.vlines):
             draw(ends[:-1], -0.5, len(names) - 0.5, color="grey", lw=0.5)

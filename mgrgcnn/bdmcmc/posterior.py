@@ -132,10 +132,8 @@ class Posterior:
 
     def top_graphs(self, count: int = 5) -> pd.DataFrame:
         "The graphs that were drawn most often. Beyond about ten variables, hardly any is drawn twice."
-        names, tally = (
-            self.edge_probabilities_.columns,
-            Counter(tuple(draw.edges.tolist()) for draw in self.draws_),
-        )
+        names = self.edge_probabilities_.columns
+        tally = Counter(tuple(draw.edges.tolist()) for draw in self.draws_)
         rows = [
             (
                 times / len(self.draws_),
@@ -147,10 +145,8 @@ class Posterior:
 
     def edges(self, min_probability: float = 0.5) -> pd.DataFrame:
         "A row per edge of at least `min_probability`, the likeliest first."
-        names, matrices = (
-            self.edge_probabilities_.columns,
-            {"probability": self.edge_probabilities_, "bayes_factor": self.bayes_factors_},
-        )
+        names = self.edge_probabilities_.columns
+        matrices = {"probability": self.edge_probabilities_, "bayes_factor": self.bayes_factors_}
         if self.draws_[0].pairs is not None:
             matrices |= zip(
                 ["partial_correlation", "low", "high"],

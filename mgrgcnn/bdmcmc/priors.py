@@ -90,10 +90,8 @@ def graph_prior(edge_prior: Any, names: pd.Index, n_rows: float = np.inf) -> Gra
         case str() if edge_prior == "uniform":
             by_size = np.zeros(n_pairs + 1)
         case _ if np.ndim(edge_prior) == 2:
-            by_pair[:], by_size = (
-                logit(aligned(edge_prior, names, "edge_prior")).clip(-HUGE, HUGE),
-                np.zeros(n_pairs + 1),
-            )
+            by_pair[:] = logit(aligned(edge_prior, names, "edge_prior")).clip(-HUGE, HUGE)
+            by_size = np.zeros(n_pairs + 1)
         case _:
             raise ValueError(
                 "edge_prior should be None, 'uniform', a probability in (0, 1), a matrix of probabilities, "

@@ -103,10 +103,8 @@ def categorical_changes(
     "Set `change[i]` to the change in the score of node `j` from toggling `i`."
     family, R, nothing = np.append(neighbours, j), data.n_levels[j], np.int64(-1)
     one = np.int64(1)
-    cells, groups = (
-        _configurations(data, family, nothing, table),
-        _configurations(data, neighbours, nothing, table),
-    )
+    cells = _configurations(data, family, nothing, table)
+    groups = _configurations(data, neighbours, nothing, table)
     current = _log_gamma_sum(data, cells, nothing, one, table) - _log_gamma_sum(data, groups, nothing, R, table)
     for i in range(len(change)):
         change[i] = (

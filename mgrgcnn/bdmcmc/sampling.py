@@ -46,7 +46,8 @@ class Run:
     def keep_last(self, count: int) -> None:
         while len(self.stages) > count:
             stage = self.stages.pop(0)
-            self.burn_in, self.burn_in_jumps = [*self.burn_in, stage.sizes], self.burn_in_jumps + stage.n_jumps
+            self.burn_in = [*self.burn_in, stage.sizes]
+            self.burn_in_jumps = self.burn_in_jumps + stage.n_jumps
 
     @property
     def n_kept(self) -> int:
@@ -74,7 +75,10 @@ def agree(rms: float, largest: float) -> bool:
 def _block(chain: Chain, first: int, last: int, thin: int, burn_in: bool) -> tuple:
     "Sweeps `first` to `last` of one chain, with a draw at each multiple of `thin`."
     p = len(chain.prior.by_pair)
-    credit, sizes, draws, n_jumps = np.zeros((p, p)), np.zeros(last - first, dtype=int), {}, 0
+    credit = np.zeros((p, p))
+    sizes = np.zeros(last - first, dtype=int)
+    draws = {}
+    n_jumps = 0
     for start, stop in pairwise([first, *range(first + thin - first % thin, last, thin), last]):
         n_jumps += chain.advance(credit, sizes[start - first : stop - first], burn_in)
         if stop % thin == 0:

@@ -115,7 +115,8 @@ def make_network(
     "Simulate data from a graph."
     forms: dict = {"gaussian": lambda z: z, "mixed": _mixed, "binary": lambda z: (z > 0).astype(int)}
     check_choice("columns", columns, forms)
-    rng, family = np.random.default_rng(random_state), graph if isinstance(graph, str) else ""
+    rng = np.random.default_rng(random_state)
+    family = graph if isinstance(graph, str) else ""
     graph = (
         simulate_graph(family, n_variables, n_edges, rng) if isinstance(graph, str) else check_adjacency(graph)
     )

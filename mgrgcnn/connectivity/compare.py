@@ -92,7 +92,8 @@ def compare_networks(
     require_columns(table, [group])
     check_choice("The model's likelihood", model.likelihood, ["gaussian", "copula"])
     model.check_settings()
-    ids, named = subject_column(table, id), [] if variables is None else as_names(variables)
+    ids = subject_column(table, id)
+    named = [] if variables is None else as_names(variables)
     covariates = attribute_names(
         table.drop(columns=[group, *named], errors="ignore") if covariates is None else table, covariates
     )
@@ -125,7 +126,8 @@ def compare_networks(
             f"With {n_permutations} permutations no p-value can reach 0.05. Use at least {20 * len(pairs) - 1}."
         )
 
-    seeds, start = iter(spawn_seeds(random_state, 3 * len(samples) + len(pairs))), perf_counter()
+    seeds = iter(spawn_seeds(random_state, 3 * len(samples) + len(pairs)))
+    start = perf_counter()
     jobs = [(sample, model.n_sweeps) for sample in samples.values()]
     jobs += [
         (sample.sample(smallest, random_state=next(seeds)), model.n_sweeps or 400)

@@ -157,7 +157,8 @@ class NetworkComparison:
             )
 
         for group, network in (self.matched if matched else self.networks).items():
-            edges, strength = total(network.edge_probabilities_), total(network.partial_correlations_.abs())
+            edges = total(network.edge_probabilities_)
+            strength = total(network.partial_correlations_.abs())
             columns = {"edges": edges, "density": edges / total(1).clip(1), "strength": strength}
             tables[group] = pd.DataFrame({"block_a": labels[a], "block_b": labels[b]} | columns)
         return _by_group(tables)

@@ -22,10 +22,8 @@ from ..core.splits import spawn_seeds
 def short_fit(model: BDMCMC, values: np.ndarray, names: pd.Index, seed: int) -> tuple[pd.Series, np.ndarray]:
     "Rough statistics of a network, and its partial correlation for each pair."
     p = len(names)
-    chain, credit = (
-        model.new_chain(values, names, model.graph_prior(names, len(values)), seed),
-        np.zeros((p, p)),
-    )
+    chain = model.new_chain(values, names, model.graph_prior(names, len(values)), seed)
+    credit = np.zeros((p, p))
     chain.advance(credit, np.zeros(3, dtype=int))
     statistics, total = [], np.zeros((p, p))
     for sweep in range(9):

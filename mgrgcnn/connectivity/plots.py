@@ -86,7 +86,8 @@ def plot_glass_brain(
     ax: Any = None,
 ) -> Any:
     "The edges inside an outline of the brain, from three sides."
-    plotting, places = require("nilearn.plotting", "brain"), node_places(coordinates, matrix.columns)
+    plotting = require("nilearn.plotting", "brain")
+    places = node_places(coordinates, matrix.columns)
     ax, weights = new_axes(ax, (9, 3.2), layout="none"), _strongest(matrix, max_edges)
     limit = abs(weights).max() or 1
     plotting.plot_connectome(
@@ -111,7 +112,8 @@ PANEL = {"clustering": "clustering", "path_length": "path length", "small_world"
 def plot_panel(statistics: pd.DataFrame, ax: Any = None) -> Any:
     "Means and credible intervals, from a table with `group`, `block`, `statistic`, `mean`, `low` and `high`."
     axes = new_axes(ax, (7, 6.5), nrows=3, sharex=True)
-    blocks, n_groups = pd.Index(statistics["block"].unique()), statistics["group"].nunique()
+    blocks = pd.Index(statistics["block"].unique())
+    n_groups = statistics["group"].nunique()
     for panel, (statistic, label) in zip(axes, PANEL.items(), strict=True):
         for number, (group, rows) in enumerate(
             statistics[statistics["statistic"] == statistic].groupby("group", sort=False)

@@ -30,11 +30,9 @@ def _figures(groups: NetworkComparison) -> list:
 
 def write_report(groups: NetworkComparison, path: str | Path) -> Path:
     "Write the report of a comparison."
-    statistics, differences, smallest = (
-        groups.statistics(),
-        groups.edge_differences(),
-        min(groups.sizes.values()),
-    )
+    statistics = groups.statistics()
+    differences = groups.edge_differences()
+    smallest = min(groups.sizes.values())
     model = {
         k: v
         for k, v in next(iter(groups.networks.values())).get_params().items()

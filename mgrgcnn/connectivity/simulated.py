@@ -43,7 +43,8 @@ def _nodes(n_regions: int, rng: np.random.Generator) -> pd.DataFrame:
 
 def _healthy_graph(nodes: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
     n, own = len(nodes) // 3, np.arange(len(nodes) // 3)
-    nearest, graph = squareform(pdist(nodes[list("xyz")][:n])).argsort(axis=1)[:, 1:3], np.eye(3 * n, k=n)
+    nearest = squareform(pdist(nodes[list("xyz")][:n])).argsort(axis=1)[:, 1:3]
+    graph = np.eye(3 * n, k=n)
     for start in range(0, 3 * n, n):
         block = graph[start : start + n, start : start + n]
         block[own[:, None], nearest] = 1
@@ -86,16 +87,14 @@ def make_brain_study(
         )
         truth[name] = pd.DataFrame(partial, nodes.index, nodes.index)
 
-    n, stage = sum(sizes.values()), np.repeat([losses.get(name, 0) for name in sizes], list(sizes.values()))
-    age, male, years, site = (
-        rng.normal(72 + 4 * stage, 7),
-        rng.random(n) < 0.55,
-        rng.integers(10, 21, n),
-        rng.integers(3, size=n),
-    )
-    shifts = np.c_[(72 - age) / 7, male, years / 10, np.eye(3)[site]] @ rng.normal(
-        0.25, 0.2, (6, p)
-    ) - np.outer(stage, vulnerable)
+    n = sum(sizes.values())
+    stage = np.repeat([losses.get(name, 0) for name in sizes], list(sizes.values()))
+    age = rng.normal(72 + 4 * stage, 7)
+    male = rng.random(n) < 0.55
+    years = rng.integers(10, 21, n)
+    site = rng.integers(3, size=n)
+    covariates = np.c_[(72 - age) / 7, male, years / 10, np.eye(3)[site]]
+    shifts = covariates @ rng.normal(0.25, 0.2, (6, p)) - np.outer(stage, vulnerable)
     subjects = pd.DataFrame(
         {
             "id": np.arange(1, n + 1),

@@ -55,7 +55,9 @@ def graph_statistics(weights: np.ndarray) -> dict[str, float]:
 def betweenness(graph: sparse.csr_array) -> np.ndarray:
     "The normalised betweenness of each node."
     distances, p = shortest_path(graph, method="D", unweighted=True), graph.shape[0]
-    farthest, paths, credit = int(distances[np.isfinite(distances)].max()), np.eye(p), np.zeros((p, p))
+    farthest = int(distances[np.isfinite(distances)].max())
+    paths = np.eye(p)
+    credit = np.zeros((p, p))
     for d in range(1, farthest + 1):
         paths += (distances == d) * (graph @ (paths * (distances == d - 1)))
     for d in range(farthest, 1, -1):

@@ -17,9 +17,7 @@ def is_ours(error: BaseException) -> bool:
         trace = trace.tb_next
     if isinstance(error, OSError) or trace is None:
         return isinstance(error, OSError)
-    raised = (
-        dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
-    )  # not a builtin that we called
+    raised = dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
     return raised and str(trace.tb_frame.f_globals.get("__name__")).startswith("mgrgcnn.")
 
 

@@ -19,7 +19,7 @@ from .cells import cleaned, typed_table
 from .grids import Grid
 from .inputs import as_names, as_numbers, check_choice, listed, require_columns
 from .tables import opened, read_grid
-from .visits import Cohort, flow_table, visits_to_cohort
+from .visits import Cohort, flow_table, merge_repeats, visits_to_cohort
 
 # %% ../../nbs/01_data/11_adni.ipynb #32ad2842
 _IMAGING = re.compile(
@@ -115,7 +115,8 @@ def read_adni(
         )
         return cells.to_pandas().astype("str").rename(names.get(key))
 
-    month, screening = _months(text("VISCODE"), text("M")), _decoded(text("DX_BL"), _STATES, "diagnosis")
+    month = _months(text("VISCODE"), text("M"))
+    screening = _decoded(text("DX_BL"), _STATES, "diagnosis")
     state = _decoded(text("DX"), _STATES, "diagnosis").fillna(_decoded(text("DXCHANGE"), _CHANGES, "diagnosis"))
     subject = typed_table(grid._replace(cells=grid.cells.select([names["RID"]]))).iloc[:, 0]
     at_baseline = state.where(month == 0).groupby(subject).transform("max").fillna(screening)
@@ -129,40 +130,33 @@ def read_adni(
             "sex": _decoded(text("PTGENDER"), {"female": "F", "f": "F", "male": "M", "m": "M"}, "sex"),
         }
     )
-    baseline, chosen = (
-        np.flatnonzero(month == 0),
-        [name for name in names.values() if is_feature(name, features)],
-    )
-    extra = [names[_key(name)] for name in also if names[_key(name)] not in chosen]
-    parts = [
-        visits,
-        _measurements(grid, [names["AGE"], *chosen], baseline).rename(columns={names["AGE"]: "age"}),
-    ]
-    parts.append(
-        typed_table(
-            Grid(grid.cells.select(extra).take(baseline), grid.rows[baseline], grid.separator), missing=_GAPS
-        ).set_axis(baseline)
-        if extra
-        else None
-    )
     cohort = visits_to_cohort(
-        pd.concat(parts, axis=1),
+        visits,
         id="RID",
         time="month",
         event="dementia",
         horizon=horizon_months,
-        features=["age", "sex", *extra, *chosen],
+        features=["sex"],
         baseline=0,
         eligible="MCI",
         rule=rule,
         reverted="normal",
     )
 
-    gaps = cohort.table[chosen].isna().mean()
+    chosen = [name for name in names.values() if is_feature(name, features)]
+    extra = [names[_key(name)] for name in also if names[_key(name)] not in [*chosen, names["AGE"]]]
+    rows = np.flatnonzero((month == 0) & subject.isin(cohort.table["id"]))
+    baseline = _measurements(grid, [names["AGE"], *chosen], rows).rename(columns={names["AGE"]: "age"})
+    if extra:
+        others = Grid(grid.cells.select(extra).take(rows), grid.rows[rows], grid.separator)
+        baseline = baseline.join(typed_table(others, missing=_GAPS).set_axis(rows))
+    table = cohort.table.join(merge_repeats(baseline, subject[rows]), on="id")
+
+    gaps = table[chosen].isna().mean()
     kept = gaps.index[(gaps <= max_missing) & (gaps < 1)].tolist()
     subjects = cohort.flow["subjects_left"].rename({"not eligible at baseline": "not MCI at baseline"})
     steps = {step: (count, len(chosen)) for step, count in subjects.items()} | {
         "in the file": (subjects.iloc[0], len(names))
     }
     steps[f"over {max_missing:.0%} missing"] = len(cohort.table), len(kept)
-    return Cohort(cohort.table[["id", "age", "sex", "outcome", *extra, *kept]], flow_table(steps))
+    return Cohort(table[["id", "age", "sex", "outcome", *extra, *kept]], flow_table(steps))

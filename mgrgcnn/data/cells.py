@@ -90,10 +90,8 @@ def _typed(name: str, column: pa.Array, decimal: str, rows: np.ndarray) -> Any:
             return _numbers(column)
         except pa.ArrowInvalid:
             pass
-    known, fits = (
-        ~column.is_null().to_numpy(zero_copy_only=False),
-        {mark: _matches(column, _NUMBER[mark]) for mark in ".,"},
-    )
+    known = ~column.is_null().to_numpy(zero_copy_only=False)
+    fits = {mark: _matches(column, _NUMBER[mark]) for mark in ".,"}
     numeric = fits[decimal] if decimal in fits else fits["."] | fits[","]
     if (numeric == known).all():
         if decimal == "?" and (marked := _matches(column, "[.,]")).any():

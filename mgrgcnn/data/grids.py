@@ -8,7 +8,6 @@ __all__ = ['MAX_BYTES', 'Grid', 'check_bytes', 'text_grid', 'excel_grid']
 # %% ../../nbs/01_data/06_grids.ipynb #4eb9d9ae
 import csv
 import gzip
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -101,7 +100,8 @@ def _grid(header: list[str], columns: list, rows: np.ndarray, separator: str = "
     if len(empty) == len(rows):
         raise ValueError("The file has a header but no rows.")
     if len(empty):
-        cells, rows = cells.take(np.delete(np.arange(len(rows)), empty)), np.delete(rows, empty)
+        cells = cells.take(np.delete(np.arange(len(rows)), empty))
+        rows = np.delete(rows, empty)
     last = [column[-1].as_py().strip() for column in cells.columns]
     is_note = len(last) > 1 and not any(last[1:]) and " " in last[0]
     if is_note or re.fullmatch(r"(grand )?(totals?|sum|mean|average):?", last[0], re.IGNORECASE):
@@ -110,13 +110,13 @@ def _grid(header: list[str], columns: list, rows: np.ndarray, separator: str = "
 
 # %% ../../nbs/01_data/06_grids.ipynb #56cc2185
 def _head(text: str, separator: str) -> list[list[str]]:
-    lines = io.StringIO(text[:4_000_000], newline=None)
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(\r\n?|\n|$)", text))
     return list(islice(csv.reader(lines, delimiter=separator), 60))
 
 
 def _width(head: list[list[str]]) -> tuple[int, int]:
     "The usual number of cells in a row, and how many rows have it."
-    widths = Counter(len(row) for row in head if _filled(row))
+    widths = Counter(len(row) for row in head if "".join(row).strip())
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
 
 
@@ -133,54 +133,67 @@ def _separator(text: str) -> str:
     return " " if spaced else best
 
 
-def text_grid(path: Path, separator: str | None = None) -> Grid:
-    "The table in a text file, which may be gzipped."
+def _utf8(path: Path) -> bytes:
+    "The file's text, ending in a line break."
     if zipped := path.suffix.lower() == ".gz":
         with gzip.open(path) as file:
             check_bytes(file.seek(MAX_BYTES + 1))
     data = gzip.decompress(path.read_bytes()) if zipped else path.read_bytes()
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
+    if not data.isascii():
+        data = (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+    if b"\0" in data:
         raise ValueError("The file isn't text, or is UTF-16 without a byte-order mark. Save it as UTF-8 CSV.")
-    head = _head(text, separator := separator or _separator(text))
-    position = _header_position(head)
-    width = _width(head[position + 1 :])[0] if any(map(_filled, head[position + 1 :])) else len(head[position])
-    width = max(width, max(_filled(head[position])) + 1)
-    if width == 1 and all(len(row[0].split()) > 1 for row in head[position:] if _filled(row)):
-        raise ValueError("Found no separator between the columns. Pass separator=, or save the file as CSV.")
-    check_size(max(text.count("\n"), text.count("\r")) - position - 1, width)
+    return data if data.endswith((b"\n", b"\r")) else data + b"\n"
 
-    skipped, uneven = list[int](), list[int]()
+
+def _parse(data: bytes, separator: str, width: int, n_skipped: int, threads: bool = True) -> tuple:
+    "The cells below the first `n_skipped` rows, and the number of each row."
+    names, blank, uneven = [str(j) for j in range(width)], list[int](), list[int]()
 
     def odd_row(row: Any) -> str:
-        (uneven if row.text.strip(f" \t\x1a{separator}") else skipped).append(row.number)
+        (uneven if threads or row.text.strip(f" \t\x1a{separator}") else blank).append(row.number)
         return "error" if uneven else "skip"
 
-    names = [str(j) for j in range(width)]
-    if any(cell.startswith(' "') for row in head for cell in row):  # a space between the separator and a quote
-        text = re.sub(f'(?<={re.escape(separator)}) +"', '"', text)
+    reading = arrow_csv.ReadOptions(
+        column_names=names, use_threads=threads, block_size=1 << 24, skip_rows_after_names=n_skipped
+    )
+    parsing = arrow_csv.ParseOptions(
+        delimiter=separator,
+        newlines_in_values=b'"' in data,
+        ignore_empty_lines=False,
+        invalid_row_handler=odd_row,
+    )
+    as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
     try:
-        cells = arrow_csv.read_csv(
-            pa.BufferReader((text + "\n").encode()),
-            arrow_csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=1 << 26, skip_rows_after_names=position + 1
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=odd_row,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+        cells = arrow_csv.read_csv(pa.BufferReader(data), reading, parsing, as_text)
     except pa.ArrowInvalid:  # its message quotes the row
+        if threads:  # only a serial parse knows the rows' numbers
+            return _parse(data, separator, width, n_skipped, threads=False)
         where = f"Row {uneven[0]}" if uneven else "A row"
         raise ValueError(
             f"{where} doesn't have {width} cells. Look there for a stray {separator!r} or quote, or a note."
         ) from None
-    rows = np.setdiff1d(np.arange(len(cells) + len(skipped)) + position + 2, skipped)
-    if len(cells) and cells.column(width - 1)[-1].as_py().endswith("\n"):
+    rows = np.setdiff1d(np.arange(len(cells) + len(blank)) + n_skipped + 1, blank)
+    if len(cells) and cells.column(width - 1)[-1].as_py().endswith(("\n", "\r")):
         raise ValueError(f"Row {rows[-1]} opens a quote that is never closed.")
+    return cells, rows
+
+# %% ../../nbs/01_data/06_grids.ipynb #88b19bbc
+def text_grid(path: Path, separator: str | None = None) -> Grid:
+    "The table in a text file, which may be gzipped."
+    data = _utf8(path)
+    start = data[:4_000_000].decode(errors="ignore")
+    head = _head(start, separator := separator or _separator(start))
+    position = _header_position(head)
+    below = head[position + 1 :]
+    width = _width(below)[0] if any(map(_filled, below)) else len(head[position])
+    width = max(width, max(_filled(head[position])) + 1)
+    if width == 1 and all(len(row[0].split()) > 1 for row in head[position:] if _filled(row)):
+        raise ValueError("Found no separator between the columns. Pass separator=, or save the file as CSV.")
+    check_size(data.count(b"\n" if "\n" in start else b"\r") - position - 1, width)
+    if any(cell.startswith(' "') for row in head for cell in row):  # a space between the separator and a quote
+        data = re.sub(f'(?<={re.escape(separator)}) +"'.encode(), b'"', data)
+    cells, rows = _parse(data, separator, width, position + 1)
     return _grid(head[position], cells.columns, rows, separator)
 
 # %% ../../nbs/01_data/06_grids.ipynb #50637e6f

@@ -77,7 +77,8 @@ def summarise(
 def plot_missing(table: pd.DataFrame, by: str = "outcome", ax: Any = None) -> Any:
     "The share of each column that is missing, by outcome."
     table, ax = as_table(table), new_axes(ax, (7, 3.4))
-    groups, gaps = _groups(table, by), table.drop(columns=["id", by], errors="ignore").isna()
+    groups = _groups(table, by)
+    gaps = table.drop(columns=["id", by], errors="ignore").isna()
     for number, (name, members) in enumerate(groups.items()):
         if members.sum() >= MIN_GROUP:
             ax.plot(

@@ -36,10 +36,8 @@ class Checkpoints:
 
     def __init__(self, folder: str | Path, identity: dict[str, Any]) -> None:
         self.folder = Path(folder) / "trials"
-        manifest, ours = (
-            self.folder / "study.json",
-            {key: fingerprint(value) for key, value in identity.items()},
-        )
+        manifest = self.folder / "study.json"
+        ours = {key: fingerprint(value) for key, value in identity.items()}
         if not manifest.exists() and any(self.folder.glob("*.json")):
             raise ValueError(f"{self.folder} holds results of an unknown study. Use another folder.")
         stored = self._read(manifest) if manifest.exists() else {"format": FORMAT_VERSION}

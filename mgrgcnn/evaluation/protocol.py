@@ -107,7 +107,8 @@ def evaluate(
 
     sites = None if hold_out is None else _sites(table[hold_out], cohort)
     if sites:
-        design, tests = f"each group of {hold_out!r} held out in turn", list[Any](sites.values())
+        design = f"each group of {hold_out!r} held out in turn"
+        tests = list[Any](sites.values())
     elif test_table is not None:
         design, tests = "one test on a second table", [np.arange(len(table)) >= len(first)]
     else:

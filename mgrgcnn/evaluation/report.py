@@ -54,10 +54,8 @@ def _participants(study: Study, flow: pd.DataFrame | None) -> list:
 def _graphs(study: Study) -> list:
     training = study.cohort.X[study.splits[0].training]
     attributes = training[study.settings["attributes"]]
-    encoder, thresholds = (
-        fit_encoder(training, min_count=min(MIN_GROUP, len(training) // 4)),
-        default_thresholds(attributes),
-    )
+    encoder = fit_encoder(training, min_count=min(MIN_GROUP, len(training) // 4))
+    thresholds = default_thresholds(attributes)
     names = pd.Index(encoder.names)[is_feature := ~np.isin(encoder.sources, attributes.columns)]
     if attributes.columns.empty or names.empty:
         return ["There are no graphs of subjects: they need attributes, and features to put on them."]
@@ -106,10 +104,8 @@ def _performance(study: Study) -> list:
 # %% ../../nbs/09_evaluation/05_report.ipynb #65162cdb
 def write_report(study: Study, path: str | Path, flow: pd.DataFrame | None = None) -> Path:
     "Write the report of a study."
-    subgroups, operating = (
-        study.subgroups(),
-        study.scores.groupby("model", sort=False)[["threshold", "sensitivity", "specificity"]],
-    )
+    subgroups = study.subgroups()
+    operating = study.scores.groupby("model", sort=False)[["threshold", "sensitivity", "specificity"]]
     if len(subgroups):
         subgroups = _with_interval(subgroups).unstack("subgroup", sort=False).reset_index()
     sections = {

@@ -102,7 +102,8 @@ class Study:
             width, p_value = 1.96 * error, 2 * stats.norm.sf(abs(mean) / error)
         else:
             ratio = np.mean([s.test.sum() / (s.training | s.validation).sum() for s in self.splits])
-            mean, (width, p_value) = values.mean(), corrected_t_test(values.to_numpy(), float(ratio))
+            mean = values.mean()
+            width, p_value = corrected_t_test(values.to_numpy(), float(ratio))
         return {"mean": mean, "low": mean - width, "high": mean + width, "p_value": p_value}
 
     def intervals(self, metric: str = "auc", subjects: np.ndarray | None = None) -> pd.DataFrame:
@@ -188,10 +189,8 @@ class Study:
         ax = self._plot(
             lambda rows: (grid, net_benefit(rows["outcome"].to_numpy(), rows["risk"].to_numpy(), grid)), ax
         )
-        everyone, limits = (
-            net_benefit(labels, np.ones(len(labels)), grid),
-            np.array([-0.1, 1.05]) * labels.mean(),
-        )
+        everyone = net_benefit(labels, np.ones(len(labels)), grid)
+        limits = np.array([-0.1, 1.05]) * labels.mean()
         return _finish(
             ax, (grid, everyone), "treat everyone", xlabel="risk threshold", ylabel="net benefit", ylim=limits
         )

@@ -42,10 +42,8 @@ def complete_table(
         held_out = model.fit(cohort.X, table[outcome]).held_out_risk_
     require_columns(table, ids := [id] if id else ["id"] if "id" in table else [])
     risk = np.where(np.isnan(held_out), model.predict_proba(table)[:, 1], held_out)
-    likelier, known = (
-        model.classes_[(risk > 0.5).astype(int)],
-        table[outcome].notna() if outcome in table else False,
-    )
+    likelier = model.classes_[(risk > 0.5).astype(int)]
+    known = table[outcome].notna() if outcome in table else False
     columns = {
         "risk": risk,
         "risk_of": spelled(model.classes_[1]),

@@ -52,9 +52,7 @@ class MGRGCNN(TableClassifier):
     attributes: Any = None  # the columns that make graphs; by default `age` and `sex`; or "auto"
     thresholds: Any = None  # by numeric attribute, the gap under which subjects are linked
     candidates: Any = None  # for "auto"; by default the text columns and names such as age, site or education
-    feature_graph: Any = (
-        None  # a matrix over the features, or a BDMCMC; an unfitted one learns from the training rows
-    )
+    feature_graph: Any = None  # a matrix over the features, or a BDMCMC, fitted or not
     alpha: float = 0.05  # the level of the GLM's tests; 1 puts every feature on every graph
     merge_graphs: bool = False  # one graph for all attributes and features, as in earlier methods
     linear_paths: bool = True
@@ -80,13 +78,14 @@ class MGRGCNN(TableClassifier):
     ) -> Self:
         "Learn from the rows whose outcome is known."
         table, labels, mask = self._fit_inputs(X, y, validation)
-        for name, least in (
-            {"n_hidden": 1, "n_steps": 1, "n_trials": 0} | ({} if self.n_updates is None else {"n_updates": 1})
-        ).items():
-            check_count(name, getattr(self, name), least)
+        check_count("n_hidden", self.n_hidden)
+        check_count("n_steps", self.n_steps)
+        check_count("n_trials", self.n_trials, least=0)
+        check_count("n_updates", 1 if self.n_updates is None else self.n_updates)
         if not (0 <= self.dropout < 1 and 0 <= self.alpha <= 1 and self.learning_rate > 0):
             raise ValueError("Expected dropout in [0, 1), alpha in [0, 1] and a positive learning_rate.")
-        rng, device = np.random.default_rng(spawn_seeds(self.random_state, 1)), check_device(self.device)
+        rng = np.random.default_rng(spawn_seeds(self.random_state, 1))
+        device = check_device(self.device)
         rows = rng.permutation(np.flatnonzero(~np.isnan(labels)))
         folds = make_folds(labels[rows], None if mask is None else mask[rows], int(rng.integers(2**31)))
         judged, self.held_out_risk_ = rows[folds.held.any(axis=0)], np.full(len(table), np.nan)
@@ -116,11 +115,11 @@ class MGRGCNN(TableClassifier):
         if len(self.encoder_.sources) > MAX_FEATURES:
             raise ValueError(f"MGRGCNN takes up to {MAX_FEATURES:,} features. Select some first.")
         Z = self.encoder_.transform(table)
-        gaussian, missing, parts = fit_gaussian(Z, self.min_group_), np.isnan(Z), chunks(len(Z))
-        self.gaussian_, completed = (
-            gaussian.model,
-            np.vstack([gaussian.complete(Z[rows], rows) for rows in parts]),
-        )
+        gaussian = fit_gaussian(Z, self.min_group_)
+        missing = np.isnan(Z)
+        parts = chunks(len(Z))
+        self.gaussian_ = gaussian.model
+        completed = np.vstack([gaussian.complete(Z[rows], rows) for rows in parts])
         peers = self._fit_peers(table, Z, completed)
         cells = peers.locate(table)
         measurements = table[[name for name in self.encoder_.numeric if name not in self.attributes_]]
@@ -147,10 +146,8 @@ class MGRGCNN(TableClassifier):
         given = {
             name: gap for name, gap in dict(self.thresholds or {}).items() if name not in self.encoder_.dropped
         }
-        self.thresholds_, features = (
-            default_thresholds(attributes, thresholds | given),
-            np.flatnonzero(~np.isin(sources, attributes.columns)),
-        )
+        self.thresholds_ = default_thresholds(attributes, thresholds | given)
+        features = np.flatnonzero(~np.isin(sources, attributes.columns))
         if attributes.columns.empty or not len(features):
             subsets = {}
         elif self.merge_graphs:
@@ -168,7 +165,8 @@ class MGRGCNN(TableClassifier):
 
     def _train(self, data: Examples, settings: dict, seed: int) -> np.ndarray:
         "Step 3. It returns the held-out log odds."
-        channels, scales = self.channels_, relevance(data.X.cpu().numpy(), data.labels, data.folds)
+        channels = self.channels_
+        scales = relevance(data.X.cpu().numpy(), data.labels, data.folds)
         network = PeerNetwork(
             channels, settings["n_hidden"], settings["n_steps"], torch.Generator().manual_seed(seed)
         )
@@ -177,13 +175,10 @@ class MGRGCNN(TableClassifier):
             scales[:, channels.columns("value")] / 2,
         ]
         network.relevance[..., 0] = torch.tensor(0.9 * inputs / np.linalg.norm(inputs, axis=1, keepdims=True))
-        schedule = (
-            settings["n_updates"],
-            settings["learning_rate"],
-            settings["dropout"],
-            np.random.default_rng(seed),
+        schedule = {name: settings[name] for name in ("n_updates", "learning_rate", "dropout")}
+        classifier, imputer, self.history_ = train(
+            network.to(data.X.device), channels, data, rng=np.random.default_rng(seed), **schedule
         )
-        classifier, imputer, self.history_ = train(network.to(data.X.device), channels, data, *schedule)
         self.network_ = Predictor(channels, classifier, imputer)
         self.path_weights_, held_out = join_paths(self.network_, data, scales, self.linear_paths)
         trust_corrections(self.network_, data)
@@ -255,7 +250,8 @@ class MGRGCNN(TableClassifier):
             *size.index[size.index.isin(["feature"], 0)][:count],
             *size.index[size.index.isin(["graph"], 0)],
         ]
-        ax, values = new_axes(ax, (6, 1 + 0.25 * len(shown))), parts.iloc[0] if len(parts) == 1 else size
+        ax = new_axes(ax, (6, 1 + 0.25 * len(shown)))
+        values = parts.iloc[0] if len(parts) == 1 else size
         ax.barh(range(len(shown)), values[shown], color=[colour(kind == "graph") for kind, _ in shown])
         ax.set_yticks(
             range(len(shown)), [plain(f"{name} graph" if kind == "graph" else name) for kind, name in shown]

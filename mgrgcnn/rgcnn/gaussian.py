@@ -46,7 +46,9 @@ def conditional(
 def conditional_without(K: np.ndarray, X: np.ndarray, own: np.ndarray, weight: float) -> np.ndarray:
     "As `conditional`, with `weight` times each row's `own` outer product taken out of the covariance."
     filled, U = np.nan_to_num(X), own @ K
-    pull, room, along = filled @ K, (1 / weight - np.vecdot(own, U)).clip(1e-9), np.vecdot(filled, U)
+    pull = filled @ K
+    room = (1 / weight - np.vecdot(own, U)).clip(1e-9)
+    along = np.vecdot(filled, U)
     for rows, m, factor in _patterns(K, np.isnan(X)):
         cells = np.ix_(rows, m)
         mean, shift = np.split(dpotrs(factor, np.vstack([-pull[cells], u := U[cells]]).T, lower=1)[0].T, 2)

@@ -66,10 +66,12 @@ def ridge_path(X: np.ndarray, labels: np.ndarray, n_steps: int = 40) -> tuple[np
     n, mean = len(X), X.mean(axis=0)
     X = X - mean
     values, vectors = eigh(X @ X.T if (wide := X.shape[1] > n) else X.T @ X, driver="evd", check_finite=False)
-    values, vectors = values[kept := values > max(1e-5 * values[-1], 1e-12)], vectors[:, kept]
+    values = values[kept := values > max(1e-5 * values[-1], 1e-12)]
+    vectors = vectors[:, kept]
     rotated = np.c_[vectors * np.sqrt(values) if wide else X @ vectors, np.ones(n, X.dtype)]
     penalty = np.outer(np.r_[np.ones(len(values)), 0], PENALTIES * values.sum() / n).astype(X.dtype)
-    curvature, y = np.r_[values, n].astype(X.dtype)[:, None] / 4 + penalty, labels.astype(X.dtype)[:, None]
+    curvature = np.r_[values, n].astype(X.dtype)[:, None] / 4 + penalty
+    y = labels.astype(X.dtype)[:, None]
     beta = np.zeros_like(penalty)
     beta[-1] = logit(labels.mean().clip(1e-6, 1 - 1e-6))
     ahead = beta
@@ -79,7 +81,7 @@ def ridge_path(X: np.ndarray, labels: np.ndarray, n_steps: int = 40) -> tuple[np
     weights = X.T @ (vectors / np.sqrt(values) @ beta[:-1]) if wide else vectors @ beta[:-1]
     return weights, beta[-1] - mean @ weights
 
-# %% ../../nbs/05_rgcnn/07_linear.ipynb #9544f5dc
+# %% ../../nbs/05_rgcnn/07_linear.ipynb #a1e26e9e
 def fit_path(
     X: np.ndarray, labels: np.ndarray, folds: Folds, scales: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +95,7 @@ def fit_path(
     loss = log_loss(labels[folds.held.any(axis=0)], folds.held_out(X @ weights + intercepts[:, None]))
     return weights @ softmax(-loss / 2), intercepts @ softmax(-loss / 2)
 
-# %% ../../nbs/05_rgcnn/07_linear.ipynb #c92e95e0
+# %% ../../nbs/05_rgcnn/07_linear.ipynb #98ac0bc1
 def weigh_paths(
     log_odds: np.ndarray, labels: np.ndarray, shares: np.ndarray, pull: float = 5
 ) -> tuple[np.ndarray, float]:
@@ -104,9 +106,8 @@ def weigh_paths(
     def objective(beta: np.ndarray) -> tuple[float, np.ndarray]:
         away = np.r_[beta[:-1] - shares, 0]
         length = np.hypot(away, 0.25)  # quadratic nearby and linear far away, so that strong evidence wins
-        return log_loss(labels, X @ beta) + pull * length.sum(), X.T @ (
-            expit(X @ beta) - labels
-        ) + pull * away / length
+        gradient = X.T @ (expit(X @ beta) - labels) + pull * away / length
+        return log_loss(labels, X @ beta) + pull * length.sum(), gradient
 
     beta = minimize(objective, np.r_[shares, 0], jac=True, bounds=[(0, None)] * len(shares) + [(None, None)]).x
     return beta[:-1], float(beta[-1] - mean @ beta[:-1])

@@ -30,9 +30,8 @@ class LSTM(nn.Module):
         self.gates = Linear(2 * width, 4 * width, generator, members)
 
     def forward(self, v: Tensor, state: tuple[Tensor, Tensor] | None) -> tuple[Tensor, Tensor]:
-        i, f, g, o = self.gates(
-            v if state is None else torch.cat([v.to(state[0].dtype), state[0]], dim=-1)
-        ).chunk(4, dim=-1)
+        inputs = v if state is None else torch.cat([v.to(state[0].dtype), state[0]], dim=-1)
+        i, f, g, o = self.gates(inputs).chunk(4, dim=-1)
         c = i.sigmoid() * tanh(g)
         if state is not None:
             c = c.addcmul(f.sigmoid(), state[1])
@@ -78,7 +77,8 @@ class MultiGraphNetwork(nn.Module):
 
     def forward(self, Z: Tensor, graphs: Sequence[Graph]) -> Tensor:
         filters = [layer.bind(graph) for layer, graph in zip(self.convolutions, graphs, strict=True)]
-        columns, sizes = torch.cat(list(self.subsets)).to(Z.device), [len(subset) for subset in self.subsets]
+        columns = torch.cat(list(self.subsets)).to(Z.device)
+        sizes = [len(subset) for subset in self.subsets]
 
         def convolve(Z: Tensor) -> Tensor:
             parts = Z.index_select(1, columns).split(sizes, dim=1)
@@ -105,9 +105,5 @@ def cross_entropy(log_odds: Tensor, labels: Tensor) -> Tensor:
 
 def weight_penalty(network: nn.Module) -> Tensor:
     "Half the sum of squared weights; biases are free."
-    return (
-        torch.stack(
-            [w.square().sum() for name, w in network.named_parameters() if name.endswith("weight")]
-        ).sum()
-        / 2
-    )
+    weights = [weight for name, weight in network.named_parameters() if name.endswith("weight")]
+    return torch.stack([weight.square().sum() for weight in weights]).sum() / 2

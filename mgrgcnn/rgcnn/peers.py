@@ -117,20 +117,17 @@ def fit_peers(
         for name, (codes, values) in coded.items()
     }
     peers = Peers(names, dict(thresholds), levels, np.empty(0), np.empty(0), subsets, np.empty(0))
-    points, numeric = peers.points(attributes), np.array([name in thresholds for name in names], dtype=bool)
+    points = peers.points(attributes)
+    numeric = np.array([name in thresholds for name in names], dtype=bool)
     cells = _cells(points, numeric, size)
     peers.centres = np.array(
         [[_centre(points[rows, j], numeric[j], min_count) for j in range(len(names))] for rows in cells]
     )
-    peers.counts, peers.means = (
-        np.array([len(rows) for rows in cells]),
-        np.zeros((len(subsets), len(cells) + 1, Z.shape[1])),
-    )
+    peers.counts = np.array([len(rows) for rows in cells])
+    peers.means = np.zeros((len(subsets), len(cells) + 1, Z.shape[1]))
 
-    left, described = (
-        np.array([Z[rows].mean(axis=0) for rows in cells]) - Z.mean(axis=0),
-        pd.DataFrame(peers.centres, columns=names),
-    )
+    left = np.array([Z[rows].mean(axis=0) for rows in cells]) - Z.mean(axis=0)
+    described = pd.DataFrame(peers.centres, columns=names)
     for means, (term, subset) in zip(peers.means, subsets.items(), strict=True):
         parts = [
             (1.0, attribute_graph(described, columns, thresholds))
@@ -163,7 +160,10 @@ def choose_attributes(
     candidates: pd.DataFrame, Z: np.ndarray, sources: Sequence[str]
 ) -> tuple[list[str], dict[str, float]]:
     "The attributes to build graphs from, and their thresholds. `sources` names the column of each of Z's."
-    left, observed, chosen, thresholds = np.nan_to_num(Z), ~np.isnan(Z), list[str](), dict[str, float]()
+    left = np.nan_to_num(Z)
+    observed = ~np.isnan(Z)
+    chosen = list[str]()
+    thresholds = dict[str, float]()
 
     def explained(name: str, threshold: dict[str, float]) -> tuple[float, np.ndarray]:
         sums, counts = _neighbour_totals(attribute_graph(candidates, [name], threshold), left, observed)

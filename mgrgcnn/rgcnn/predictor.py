@@ -21,11 +21,10 @@ class Predictor(nn.Module):
     def __init__(self, channels: Channels, classifier: PeerNetwork, imputer: PeerNetwork) -> None:
         super().__init__()
         self.channels, self.classifier, self.imputer = channels, classifier, imputer
-        self.linear, self.intercept = (
-            nn.Buffer(torch.zeros(N_MEMBERS, len(channels.owners))),
-            nn.Buffer(torch.zeros(N_MEMBERS, 1)),
-        )
-        self.network_weight, self.trust = nn.Buffer(torch.zeros(1)), nn.Buffer(torch.zeros(len(channels.knots)))
+        self.linear = nn.Buffer(torch.zeros(N_MEMBERS, len(channels.owners)))
+        self.intercept = nn.Buffer(torch.zeros(N_MEMBERS, 1))
+        self.network_weight = nn.Buffer(torch.zeros(1))
+        self.trust = nn.Buffer(torch.zeros(len(channels.knots)))
 
     def log_odds(self, X: Tensor, missing: Tensor, cells: np.ndarray, peers: Tensor | None = None) -> Tensor:
         "Each member's log odds, shape (members, subjects)."
@@ -48,10 +47,8 @@ class Predictor(nn.Module):
         )
         if len(peers):  # a deviation is the feature's own value, less what the graphs pass to it
             deviation_slope = slope[:, self.channels.columns("deviation")]
-            by_feature, peer_slope = (
-                by_feature + peers.sum(dim=0) * deviation_slope,
-                peer_slope - deviation_slope,
-            )
+            by_feature = by_feature + peers.sum(dim=0) * deviation_slope
+            peer_slope = peer_slope - deviation_slope
         return by_feature.detach(), (peers * peer_slope).sum(dim=2).T.detach()
 
 # %% ../../nbs/05_rgcnn/09_predictor.ipynb #40f1f0d9
@@ -72,10 +69,8 @@ def join_paths(
         "additive": (0.3, ("ramp", "gap")),
     } | ({} if channels.feature_graph is None else {"features": (0.2, ("smooth", "gap"))})
     paths = paths if linear else {}
-    weights, intercepts = (
-        np.zeros((len(paths), N_MEMBERS, X.shape[1]), np.float32),
-        np.zeros((len(paths), N_MEMBERS, 1)),
-    )
+    weights = np.zeros((len(paths), N_MEMBERS, X.shape[1]), np.float32)
+    intercepts = np.zeros((len(paths), N_MEMBERS, 1))
     for k, (name, (_, blocks)) in enumerate(paths.items()):
         columns = channels.columns(*blocks)
         scales = relevance[:, columns] ** (name != "linear") * (
@@ -108,14 +103,13 @@ def join_paths(
 # %% ../../nbs/05_rgcnn/09_predictor.ipynb #de68d9a6
 def trust_corrections(predictor: Predictor, data: Examples) -> None:
     "Set each feature's trust, from 0 to 1: the slope of the true correction on the network's, shrunk."
-    rows, p, together, size = np.flatnonzero(data.folds.held.any(axis=0))[:4000], len(predictor.trust), 0.0, 0.0
+    rows, p = data.judged, len(predictor.trust)
+    together = size = 0.0
     for view, (guesses, hidden) in enumerate(zip(data.guesses, data.hidden, strict=True)):
         offered = (
             torch.tensor(held_out_outputs(predictor.imputer, predictor.channels, data, rows, view)[1])
             * hidden[rows].cpu()
         )
-        together, size = (
-            together + (offered * (data.X[rows, :p] - guesses[rows]).cpu()).sum(dim=0),
-            size + offered.square().sum(dim=0),
-        )
+        together = together + (offered * (data.X[rows, :p] - guesses[rows]).cpu()).sum(dim=0)
+        size = size + offered.square().sum(dim=0)
     predictor.trust[:] = torch.as_tensor(together / (size + 1)).clamp(0, 1)

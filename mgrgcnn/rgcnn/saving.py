@@ -38,22 +38,16 @@ def _packed(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, Mapping):
         kind, parts = "dict", list(value.items())
     elif is_dataclass(value):
-        kind, parts = (
-            type(value).__name__,
-            [(field.name, getattr(value, field.name)) for field in fields(value)],
-        )
+        kind = type(value).__name__
+        parts = [(field.name, getattr(value, field.name)) for field in fields(value)]
     elif isinstance(value, pd.DataFrame):
-        kind, parts = (
-            "table",
-            [value.index.name, {name: c.to_numpy(na_value=np.nan) for name, c in value.items()}],
-        )
+        kind = "table"
+        parts = [value.index.name, {name: c.to_numpy(na_value=np.nan) for name, c in value.items()}]
     elif isinstance(value, sparse.coo_array):
         kind, parts = "sparse", [value.data, value.coords, value.shape]
     else:
-        kind, parts = (
-            "text" if isinstance(value, np.ndarray) else "tuple" if isinstance(value, tuple) else "list",
-            list(value),
-        )
+        kind = "text" if isinstance(value, np.ndarray) else "tuple" if isinstance(value, tuple) else "list"
+        parts = list(value)
     return [kind, [_packed(part, arrays) for part in parts]]
 
 

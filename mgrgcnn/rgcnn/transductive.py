@@ -125,10 +125,8 @@ class TransductiveClassifier(TableClassifier):
             table[training], scaling=self._scaling, max_missing=0.5, attributes=self.attributes_
         )
         self.cohort_ = nodes = self._nodes(table)
-        nodes.labels, nodes.adjacencies = (
-            np.where(training, labels, np.nan),
-            {name: SparseGraph(a).adjacency for name, a in (graphs or {}).items()},
-        )
+        nodes.labels = np.where(training, labels, np.nan)
+        nodes.adjacencies = {name: SparseGraph(a).adjacency for name, a in (graphs or {}).items()}
         nodes.shown[training] &= (
             np.random.default_rng(mask_seed).random(nodes.shown[training].shape) >= self._hidden_share
         )
