@@ -9,7 +9,7 @@ QUARTO := .venv/quarto
 WITH_QUARTO := micromamba run --prefix "$(VENV)/quarto"
 endif
 
-.PHONY: demo test lab docs export
+.PHONY: demo test test-notebooks test-package lab docs export
 
 demo: .venv/.base
 	.venv/bin/mgrgcnn demo --out results
@@ -19,8 +19,13 @@ test: .venv/.dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check --isolated --select F mgrgcnn
-	.venv/bin/mypy
+	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 2 --output-sync test-notebooks test-package
+
+test-notebooks: .venv/.dev
 	.venv/bin/nbdev-test --n-workers 0
+
+test-package: .venv/.dev
+	.venv/bin/mypy
 	.venv/bin/pytest -q
 
 lab: .venv/.dev
