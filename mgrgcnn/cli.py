@@ -119,7 +119,7 @@ def _read(path: Path, args: Namespace) -> Any:
         separator=args.separator,
         sheet=args.sheet,
     )
-    require_columns(table, args.drop)
+    require_columns(table, args.drop if path == args.table else [])
     return table
 
 

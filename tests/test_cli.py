@@ -40,7 +40,7 @@ def test_predict_and_then_score_new_subjects(run, cohort):
     completed = mg.read_table("out/completed.csv")
     predictions = mg.read_table("out/predictions.csv")
     assert completed.notna().all(axis=None) and "'@cmd()" in set(completed["scanner"])
-    assert completed["outcome"][10:].equals(cohort["outcome"][10:]) and predictions["id"][0] == "0001"
+    assert (completed["outcome"] == cohort["outcome"])[10:].all() and predictions["id"][0] == "0001"
     mg.read_table("cohort.csv")[:10].drop(columns="outcome").to_excel("new.xlsx", index=False)
     assert run("predict new.xlsx --model out/model.mgrgcnn --out scored") == 0
     np.testing.assert_allclose(
@@ -81,3 +81,10 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, cohort, tmp_path, capsy
     error = capsys.readouterr().err
     assert message in error and error.count("\n") == 1
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_a_test_table_needs_no_column_that_is_dropped(run, cohort):
+    cohort[::2].to_csv("first.csv", index=False)
+    cohort[1::2].drop(columns="scanner").to_csv("second.csv", index=False)
+    assert run("evaluate first.csv --test-table second.csv --drop scanner --models logistic --jobs 1") == 0
+    assert len(pd.read_csv("results/scores.csv")) == 1

@@ -78,3 +78,9 @@ def test_bad_input_names_its_cause(table):
     ]:
         with pytest.raises(ValueError, match=message):
             mg.compare_networks(bad, **settings)
+
+
+def test_groups_with_long_numeric_codes_stay_apart_and_warnings_show_in_a_notebook(table):
+    groups = compare(table.assign(group=pd.factorize(table["group"])[0] + 10_000_001.0))
+    assert groups.sizes == {"10000001": 60, "10000002": 45, "10000003": 40}
+    assert "no p-value can reach" in groups._repr_html_()

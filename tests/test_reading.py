@@ -87,6 +87,7 @@ def test_excel_formats_sheets_and_errors(tmp_path):
         (TEXT.replace("987", "<200"), "'volume' is numeric, but row 3"),
         (TEXT.replace("987", "secret,9"), "Row 3 doesn't have 4 cells"),
         (TEXT.replace("987", '"secret'), "Row 3 opens a quote"),
+        (TEXT.replace(ROWS[2], f'"{ROWS[2]}'), "Row 3 doesn't have 4 cells"),
         (TEXT.replace("volume", "sex "), "Duplicate column names: 'sex'"),
         (TEXT + "Total,,,1247559\n", "Row 6 looks like a total"),
         ("id;volume\n1;1.234\n2;987\n", "'volume', row 2, a point or comma"),

@@ -26,7 +26,15 @@ from .variables import check_variables, ordered_codes
 from ..core.parallel import one_thread
 from ..core.splits import spawn_seeds
 from ..data.encoding import filled_column, level_codes
-from ..data.inputs import as_numbers, as_table, check_choice, check_count, numeric_names, require_columns
+from mgrgcnn.data.inputs import (
+    as_numbers,
+    as_table,
+    check_choice,
+    check_count,
+    id_names,
+    numeric_names,
+    require_columns,
+)
 
 # %% ../../nbs/07_bdmcmc/15_estimator.ipynb #fcdb43db
 @dataclass(repr=False, eq=False)
@@ -49,7 +57,7 @@ class BDMCMC(Posterior, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         "Sample the posterior. After an interrupt, the draws so far are kept."
         table = as_table(X)
-        table = table.drop(columns="id") if "id" in table else table
+        table = table.drop(columns=ids) if (ids := id_names(table)) else table
         values, names = check_variables(table, self.likelihood), table.columns
         self.check_settings()
         prior = self.graph_prior(names, len(values))
@@ -59,9 +67,8 @@ class BDMCMC(Posterior, BaseEstimator):
                 for seed in spawn_seeds(self.random_state, self.n_chains)
             ]
             run = sample(chains, self.n_sweeps, self.max_sweeps, self.n_draws, self.n_jobs, self.progress)
-        self.draws_ = [draw for stage in run.stages for draws in stage.draws.values() for draw in draws] or [
-            c.draw() for c in chains
-        ]
+        kept = [draw for stage in run.stages for draws in stage.draws.values() for draw in draws]
+        self.draws_ = kept or [chain.draw() for chain in chains]
         self.sizes_ = np.hstack([*run.burn_in, *(stage.sizes for stage in run.stages)])
         self.n_sweeps_ = self.sizes_.shape[1]
         self.n_burn_in_ = self.sizes_.shape[1] - run.n_kept
@@ -83,8 +90,10 @@ class BDMCMC(Posterior, BaseEstimator):
         "Refuse settings that make no sense."
         check_choice("precision_prior", self.precision_prior, ["g-wishart", "spike-slab"])
         check_choice("algorithm", self.algorithm, ["birth-death", "reversible-jump"])
-        for name in ("n_sweeps", "max_sweeps", "n_chains", "n_draws"):
-            if getattr(self, name) is not None or "sweeps" not in name:
+        check_count("n_chains", self.n_chains)
+        check_count("n_draws", self.n_draws)
+        for name in ("n_sweeps", "max_sweeps"):
+            if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
         if self.precision_prior == "spike-slab" and (self._is_pseudo or self.algorithm != "birth-death"):
             raise ValueError("'spike-slab' needs likelihood 'gaussian' or 'copula', and the default algorithm.")

@@ -133,8 +133,8 @@ def pseudo_sweeps(
                 credit[i, j] = credit[j, i] = credit[j, i] - sign * (now + sweep + clock)
                 _refresh(i, process, evidence, prior, rates)
                 _refresh(j, process, evidence, prior, rates)
-                size = size + sign
-                n_jumps = n_jumps + 1
+                size += sign
+                n_jumps += 1
                 overall = overall if reversible else _sum(total)
         sizes[sweep] = size
     return n_jumps

@@ -46,8 +46,8 @@ class Run:
     def keep_last(self, count: int) -> None:
         while len(self.stages) > count:
             stage = self.stages.pop(0)
-            self.burn_in = [*self.burn_in, stage.sizes]
-            self.burn_in_jumps = self.burn_in_jumps + stage.n_jumps
+            self.burn_in.append(stage.sizes)
+            self.burn_in_jumps += stage.n_jumps
 
     @property
     def n_kept(self) -> int:
@@ -131,9 +131,10 @@ def sample(
                 while last * 0.75 / thin > max(room, 1):
                     thin *= 2
                 for count, block in enumerate(_blocks(chains, first, last, thin, first == 0, n_jobs)):
-                    run.stages[len(run.stages) - bool(count) :] = [
-                        run.stages[-1].then(block) if count else block
-                    ]
+                    if count:
+                        run.stages[-1] = run.stages[-1].then(block)
+                    else:
+                        run.stages.append(block)
                     bar.update(block.sizes.shape[1])
                 run.keep_last(n_kept)
                 for stage in run.stages:

@@ -107,8 +107,7 @@ def make_network(
     n_subjects: int = 200,
     *,
     n_edges: int | None = None,
-    strength: float
-    | None = None,  # the size of every partial correlation, or as near as stays positive definite
+    strength: float | None = None,  # of every partial correlation, or as near as stays positive definite
     columns: str = "gaussian",  # or "mixed", "binary"
     random_state: Any = 0,
 ) -> SimulatedNetwork:

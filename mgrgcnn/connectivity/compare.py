@@ -34,8 +34,9 @@ from mgrgcnn.data.inputs import (
     listed,
     numeric_names,
     require_columns,
+    spelled,
 )
-from ..data.summary import MIN_GROUP, spelled
+from ..data.summary import MIN_GROUP
 from ..glm import adjust
 
 # %% ../../nbs/08_connectivity/05_compare.ipynb #99c2d5c9
@@ -81,8 +82,7 @@ def compare_networks(
     blocks: Any = None,  # the modality, lobe or other grouping of each variable, by name
     coordinates: pd.DataFrame | None = None,  # `x`, `y` and `z` of each variable, for glass brains
     model: BDMCMC | None = None,  # the settings of each network, such as BDMCMC("copula")
-    n_permutations: int
-    | None = None,  # for each pair; by default 199, or 50 per pair of groups if that is more
+    n_permutations: int | None = None,  # for each pair; by default 50 times the pairs, and at least 199
     n_jobs: int | None = None,  # by default every core
     progress: bool = True,
     random_state: int | None = 0,

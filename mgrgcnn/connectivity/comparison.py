@@ -12,8 +12,6 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +21,20 @@ import pandas as pd
 
 from ..bdmcmc.estimator import BDMCMC
 from ..bdmcmc.plots import block_codes, plot_matrix
+from ..bdmcmc.posterior import edge_weights
 from . import plots
 from .permutation import PairTest
 from .statistics import graph_statistics, node_statistics
 from ..core.files import write_atomically, write_csv
+from ..core.page import result_html, result_text
 from ..core.plots import plain
 from ..data.inputs import check_choice
 
 # %% ../../nbs/08_connectivity/04_comparison.ipynb #0f4d37af
 def _some_draws(network: BDMCMC) -> Iterator[np.ndarray]:
     "About a hundred draws; an odd step alternates between two chains."
-    return islice(network.weight_draws(), 0, None, len(network.draws_) // 100 | 1)
+    step = len(network.draws_) // 100 | 1
+    return (edge_weights(draw, len(network.edge_probabilities_)) for draw in network.draws_[::step])
 
 
 def _interval(draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -191,9 +192,8 @@ class NetworkComparison:
             check_choice("A group", name, self.networks)
         if against is None:
             return self.networks[group].partial_correlations_, plain(group)
-        return self.matched[group].partial_correlations_ - self.matched[against].partial_correlations_, plain(
-            f"{group} less {against}"
-        )
+        difference = self.matched[group].partial_correlations_ - self.matched[against].partial_correlations_
+        return difference, plain(f"{group} less {against}")
 
     def plot_matrix(self, group: str, against: str | None = None, ax: Any = None) -> Any:
         "The partial correlations, in blocks."
@@ -250,9 +250,7 @@ class NetworkComparison:
         return write_report(self, path)
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(index=False, float_format="{:.3f}".format)
-        return "\n".join([*(f"WARNING: {text}" for text in self.warnings), table, self.verdict()])
+        return result_text(self.warnings, self.summary(), self.verdict())
 
     def _repr_html_(self) -> str:
-        table = self.summary().to_html(index=False, float_format="{:.3f}".format)
-        return f"{table}<p>{escape(self.verdict())}</p>"
+        return result_html(self.warnings, self.summary(), self.verdict())

@@ -58,7 +58,7 @@ def plot_connectogram(
         ax.text(
             1.04 * direction.real,
             1.04 * direction.imag,
-            plain(text)[:24],
+            plain(str(text)[:24]),
             fontsize=7 if len(codes) <= 70 else 9,
             rotation=np.angle(direction, deg=True) + 180 * flipped,
             rotation_mode="anchor",

@@ -8,10 +8,13 @@ __all__ = ['write_atomically', 'write_csv']
 # %% ../../nbs/00_core/02_files.ipynb #557ea5bb
 import os
 import re
+from io import BytesIO
 from pathlib import Path
 from uuid import uuid4
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 # %% ../../nbs/00_core/02_files.ipynb #0c6551c7
 def write_atomically(path: str | Path, content: bytes) -> Path:
@@ -39,7 +42,11 @@ def _inert(cell: object) -> object:
 
 def write_csv(table: pd.DataFrame, path: str | Path) -> Path:
     "Write `table`, without its index, so that no text in it can run as a formula."
-    safe = table.copy(deep=False)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = table[name].astype(object).map(_inert)
-    return write_atomically(path, safe.rename(columns=_inert).to_csv(index=False).encode())
+    columns = [
+        pa.array(
+            column if column.dtype.kind in "iuf" else column.astype("string").map(_inert), from_pandas=True
+        )
+        for _, column in table.items()
+    ]
+    arrow_csv.write_csv(pa.table(columns, [_inert(str(name)) for name in table]), content := BytesIO())
+    return write_atomically(path, content.getvalue())

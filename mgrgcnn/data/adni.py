@@ -71,9 +71,8 @@ def _months(codes: pd.Series, scheduled: pd.Series) -> pd.Series:
     months = (parts[1].astype(float) * parts[0].map({"m": 1, "y": 12})).fillna(
         pd.to_numeric(scheduled, errors="coerce").where(lambda m: m > 0)
     )
-    months = months.mask(
-        codes.str.lower().isin(["sc", "scmri", "f"]), -1
-    )  # screening comes before the baseline
+    screening = codes.str.lower().isin(["sc", "scmri", "f"])
+    months = months.mask(screening, -1)  # it comes before the baseline
     if months.isna().any():
         raise ValueError(
             f"Unknown visit in column 'VISCODE': {listed(codes[months.isna()].fillna('').unique(), 3)}."

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
-from scipy.stats import rankdata
 
+from ..core.auc import column_aucs
 from mgrgcnn.data.inputs import (
     as_numbers,
     as_table,
     category_codes,
     encode_outcome,
+    id_names,
     listed,
     numeric_names,
     require_columns,
@@ -86,9 +87,7 @@ def refuse_identifiers(features: pd.DataFrame, trust: Sequence[str] = ()) -> Non
 # %% ../../nbs/01_data/05_checks.ipynb #6f6c0045
 def subject_column(table: pd.DataFrame, id: str | None) -> list[str]:
     "The id column, as a list of one name or none, after checking that no subject has two rows."
-    names = [id] if id is not None else ["id"] if "id" in table else []
-    require_columns(table, names)
-    for name in names:
+    for name in (names := id_names(table, id)):
         ids = table[name].dropna()
         if repeats := (ids.str.strip() if infer_dtype(ids) == "string" else ids).duplicated().sum():
             raise ValueError(
@@ -100,11 +99,8 @@ def subject_column(table: pd.DataFrame, id: str | None) -> list[str]:
 # %% ../../nbs/01_data/05_checks.ipynb #6f631a38
 def _lone_aucs(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     "The AUC of each column on its observed rows, in its better direction; 0.5 with under ten of a class."
-    seen = ~np.isnan(values)
-    positives, negatives = labels @ seen, (1 - labels) @ seen
-    ranks = rankdata(np.nan_to_num(values, nan=np.inf), axis=0) * seen
-    auc = (labels @ ranks - positives * (positives + 1) / 2) / (positives * negatives).clip(1)
-    return np.where(np.minimum(positives, negatives) < 10, 0.5, np.maximum(auc, 1 - auc))
+    rarer = (np.array([labels, 1 - labels]) @ ~np.isnan(values)).min(axis=0)
+    return 0.5 + np.where(rarer < 10, 0, abs(column_aucs(labels, values) - 0.5))
 
 
 def outcome_proxies(features: pd.DataFrame, labels: np.ndarray, limit: float = 0.95) -> dict[str, float]:

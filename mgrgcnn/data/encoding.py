@@ -18,6 +18,7 @@ from mgrgcnn.data.inputs import (
     as_numbers,
     category_codes,
     check_size,
+    id_names,
     numeric_names,
     require_columns,
     spelling,
@@ -69,9 +70,7 @@ class Encoder:
     dropped: dict[str, str]  # why each unused column was left out
     usual: dict[str, Any]  # what fills the missing cells of a dropped column
     binary: dict[str, float]  # the lower code of each numeric column that is coded 0/1, 1/2 and so on
-    private: list[str] = field(
-        default_factory=list
-    )  # columns whose `usual` rests on too few subjects to be saved
+    private: list[str] = field(default_factory=list)  # whose `usual` rests on too few subjects to be saved
     centre: np.ndarray = field(default_factory=lambda: np.zeros(1))
     scale: np.ndarray = field(default_factory=lambda: np.ones(1))
 
@@ -138,7 +137,7 @@ def fit_encoder(
     attributes: Sequence[str] = (),  # columns to leave out of the matrix
 ) -> Encoder:
     "Learn the columns' kinds, categories and scales."
-    encoder = Encoder([], {}, {"id": "identifier"} if "id" in table else {}, {}, {})
+    encoder = Encoder([], {}, dict.fromkeys(id_names(table), "identifier"), {}, {})
     table = table.drop(columns=list(encoder.dropped))
 
     def keeps(name: str, count: int, varies: bool, usual: Any, support: int) -> bool:

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_ROWS', 'MAX_COLUMNS', 'MAX_CELLS', 'MAX_LEVELS', 'listed', 'check_choice', 'check_count', 'check_size',
-           'check_unique', 'require_columns', 'as_table', 'as_names', 'attribute_names', 'is_numeric', 'numeric_names',
-           'as_numbers', 'spelling', 'category_codes', 'encode_outcome']
+           'check_unique', 'require_columns', 'as_table', 'as_names', 'attribute_names', 'id_names', 'is_numeric',
+           'numeric_names', 'as_numbers', 'spelled', 'spelling', 'category_codes', 'encode_outcome']
 
 # %% ../../nbs/01_data/02_inputs.ipynb #b314bebc
 from collections.abc import Iterable, Sequence
@@ -99,6 +99,13 @@ def attribute_names(table: pd.DataFrame, attributes: str | Iterable[str] | None)
     return names
 
 # %% ../../nbs/01_data/02_inputs.ipynb #4cb683c2
+def id_names(table: pd.DataFrame, id: str | None = None) -> list[str]:
+    "The id column that the user named, or else `id` if the table has it, as a list of one name or none."
+    names = [id] if id is not None else ["id"] if "id" in table else []
+    require_columns(table, names)
+    return names
+
+
 def is_numeric(column: pd.Series) -> bool:
     "Whether `column` holds numbers or booleans, and not categories."
     if column.dtype.kind in "biuf" or isinstance(column.dtype, pd.CategoricalDtype):
@@ -149,10 +156,14 @@ def as_numbers(table: pd.DataFrame, names: Sequence[str] | None = None) -> np.nd
     return values
 
 # %% ../../nbs/01_data/02_inputs.ipynb #cd5654b9
+def spelled(value: object) -> str:
+    "A category as text. A whole number has no decimal point."
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def spelling(value: object) -> str:
     "What the ways of writing one category have in common."
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return " ".join(text.split()).casefold()
+    return " ".join(spelled(value).split()).casefold()
 
 
 def category_codes(column: pd.Series) -> tuple[np.ndarray, list]:

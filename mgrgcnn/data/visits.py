@@ -89,8 +89,7 @@ def visits_to_cohort(
     horizon: float,  # in the unit of `time`, or in days for dates
     features: Sequence[str],  # taken from the baseline visit
     baseline: Any = None,  # the `time` of the baseline visit; by default each subject's first
-    eligible: str
-    | None = None,  # true at baseline for those to include; by default those without the condition
+    eligible: str | None = None,  # true at baseline to be included; by default, being free of the condition
     rule: str = "follow-up",  # or "paper"
     reverted: str | None = None,  # for the paper's rule: true at a visit where the subject has recovered
 ) -> Cohort:

@@ -12,7 +12,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_curve
 
-from ..rgcnn.transductive import auc
+from ..core.auc import auc
 
 # %% ../../nbs/09_evaluation/00_metrics.ipynb #894799a2
 METRICS = {

@@ -26,6 +26,7 @@ from mgrgcnn.data.inputs import (
     category_codes,
     check_count,
     require_columns,
+    spelled,
 )
 from .checkpoints import Checkpoints
 from .study import Study
@@ -52,7 +53,7 @@ def _sites(column: pd.Series, cohort: CheckedCohort) -> dict[str, np.ndarray]:
     "The rows of each group that has both outcomes, and so an AUC."
     codes, levels = category_codes(column)
     sites = {
-        str(level): codes == k for k, level in enumerate(levels) if {0, 1} <= set(cohort.labels[codes == k])
+        spelled(level): codes == k for k, level in enumerate(levels) if {0, 1} <= set(cohort.labels[codes == k])
     }
     if len(sites) < 2:
         raise ValueError(f"hold_out needs at least two groups of {column.name!r} that have both outcomes.")

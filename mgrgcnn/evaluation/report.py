@@ -14,8 +14,8 @@ import pandas as pd
 
 from ..core.page import settings_table, write_page
 from ..data.encoding import fit_encoder
-from ..data.inputs import listed
-from ..data.summary import MIN_GROUP, plot_missing, spelled, summarise
+from ..data.inputs import listed, spelled
+from ..data.summary import MIN_GROUP, min_group, plot_missing, summarise
 from .metrics import METRICS
 from .study import Study
 from ..glm import fit_glm, term_name
@@ -54,7 +54,7 @@ def _participants(study: Study, flow: pd.DataFrame | None) -> list:
 def _graphs(study: Study) -> list:
     training = study.cohort.X[study.splits[0].training]
     attributes = training[study.settings["attributes"]]
-    encoder = fit_encoder(training, min_count=min(MIN_GROUP, len(training) // 4))
+    encoder = fit_encoder(training, min_count=min_group(len(training)))
     thresholds = default_thresholds(attributes)
     names = pd.Index(encoder.names)[is_feature := ~np.isin(encoder.sources, attributes.columns)]
     if attributes.columns.empty or names.empty:

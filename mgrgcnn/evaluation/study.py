@@ -9,7 +9,6 @@ __all__ = ['SCORES', 'Study']
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,11 @@ import pandas as pd
 from scipy import stats
 from sklearn.metrics import roc_curve
 
+from ..core.page import result_html, result_text
 from ..core.plots import line_style, new_axes, plain
 from ..core.splits import Split
 from ..data.checks import CheckedCohort
-from ..data.inputs import category_codes, check_choice, is_numeric
+from ..data.inputs import category_codes, check_choice, is_numeric, spelled
 from .metrics import METRICS, corrected_t_test, net_benefit, wilcoxon_test
 from .trials import Trial
 
@@ -202,20 +202,17 @@ class Study:
         return write_report(self, path, flow)
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(float_format="{:.3f}".format, na_rep="")
-        return "\n".join([*(f"WARNING: {text}" for text in self.warnings), table, self.verdict()])
+        return result_text(self.warnings, self.summary(), self.verdict())
 
     def _repr_html_(self) -> str:
-        table = self.summary().to_html(float_format="{:.3f}".format, na_rep="")
-        warnings = "".join(f"<p><strong>Warning: {escape(text)}</strong></p>" for text in self.warnings)
-        return f"{warnings}{table}<p>{escape(self.verdict())}</p>"
+        return result_html(self.warnings, self.summary(), self.verdict())
 
 # %% ../../nbs/09_evaluation/03_study.ipynb #ab56e79e
 def _subgroups(X: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     columns = {name.lower(): name for name in X}
     if sex := columns.get("sex") or columns.get("gender"):
         codes, levels = category_codes(X[sex])
-        yield from ((f"{sex} {level}", codes == code) for code, level in enumerate(levels))
+        yield from ((f"{sex} {spelled(level)}", codes == code) for code, level in enumerate(levels))
     if (name := columns.get("age")) and is_numeric(X[name]):
         age = X[name].to_numpy(dtype=float, na_value=np.nan)
         low, high = np.nanquantile(age, [1 / 3, 2 / 3]).round()

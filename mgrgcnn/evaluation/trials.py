@@ -33,8 +33,7 @@ Models = str | Sequence[str] | Mapping[str, Any]
 
 
 def choose_models(
-    models: Models
-    | None = None,  # names from the lists above, or estimators by name; by default the quick ones
+    models: Models | None = None,  # names, or estimators by name; by default the quick ones
     extra_models: Mapping[str, Any] | None = None,
     slow_models: bool = False,
     attributes: Any = None,  # for the graph models that don't name their own

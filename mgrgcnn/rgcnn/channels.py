@@ -74,8 +74,8 @@ class Channels:
             np.repeat([name in names for name in self.blocks], [len(b) for b in self.blocks.values()])
         )
 
-    def transform(self, completed: np.ndarray, missing: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        "The input matrix, for subjects in the given `cells`."
+    def unscaled(self, completed: np.ndarray, missing: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        "The blocks side by side, for subjects in the given `cells`."
         ranks = np.transpose(
             [np.interp(column, *knots) for column, knots in zip(completed.T, self.knots, strict=True)]
         )
@@ -88,7 +88,14 @@ class Channels:
         ]
         blocks += [value - self.peers.means.sum(axis=0)[cells]] if self.peers.subsets else []
         blocks += [value @ self.feature_graph] if self.feature_graph is not None else []
-        return (np.hstack(blocks) - self.centre) / self.scale
+        return np.hstack(blocks)
+
+    def transform(self, completed: np.ndarray, missing: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        "The input matrix. A missing cell has no ramps: a guess is too unsure to cross a threshold."
+        X = (self.unscaled(completed, missing, cells) - self.centre) / self.scale
+        ramps, start = self.blocks["ramp"], 2 * len(self.knots)
+        X[:, start : start + len(ramps)] *= ~missing[:, ramps]
+        return X
 
 # %% ../../nbs/05_rgcnn/06_channels.ipynb #5f234bfc
 def fit_channels(
@@ -112,7 +119,7 @@ def fit_channels(
     gaps = np.flatnonzero(~patterns.duplicated() & (missing.sum(axis=0) >= 5))
     channels = Channels(np.array(knots), np.transpose(ramps), gaps, peers, feature_graph)
 
-    sample = channels.transform(completed[:5000], missing[:5000], cells[:5000])
+    sample = channels.unscaled(completed[:5000], missing[:5000], cells[:5000])
     channels.centre, channels.scale = sample.mean(axis=0), sample.std(axis=0) + 0.1
     channels.scale[channels.columns("score")] += 0.2
     channels.centre[:p], channels.scale[channels.columns("value", "deviation")] = 0, 1
@@ -121,10 +128,8 @@ def fit_channels(
 # %% ../../nbs/05_rgcnn/06_channels.ipynb #09a5c902
 def feature_operator(
     graph: Any, measurements: pd.DataFrame, sources: list[str], rng: np.random.Generator
-) -> sparse.coo_array | None:
+) -> sparse.coo_array:
     "The normalised graph over the channels, whose columns `sources` names."
-    if graph is None:
-        return None
     if hasattr(graph, "fit"):
         if not hasattr(graph, "edge_probabilities_"):
             graph = seeded(graph, int(rng.integers(2**31))).fit(

@@ -15,8 +15,7 @@ import pandas as pd
 
 from ..data.checks import check_cohort
 from ..data.encoding import filled_column
-from ..data.inputs import as_table, require_columns
-from ..data.summary import spelled
+from ..data.inputs import as_table, id_names, spelled
 
 # %% ../../nbs/05_rgcnn/12_completion.ipynb #f53a022f
 class Completion(NamedTuple):
@@ -40,7 +39,7 @@ def complete_table(
         for text in cohort.warnings + cohort.notes:
             warnings.warn(text, stacklevel=2)
         held_out = model.fit(cohort.X, table[outcome]).held_out_risk_
-    require_columns(table, ids := [id] if id else ["id"] if "id" in table else [])
+    ids = id_names(table, id)
     risk = np.where(np.isnan(held_out), model.predict_proba(table)[:, 1], held_out)
     likelier = model.classes_[(risk > 0.5).astype(int)]
     known = table[outcome].notna() if outcome in table else False

@@ -43,11 +43,9 @@ class PeerNetwork(nn.Module):
         self.log_scale = nn.Parameter(torch.zeros(N_MEMBERS, n_detail + p, 1))
         self.identity = nn.Parameter(torch.randn(N_MEMBERS, n_detail + p, n_hidden, generator=generator) / 2)
         self.graphs = nn.Parameter(torch.zeros(N_MEMBERS, p, len(subsets), self.narrow))
-        self.subsets = nn.Buffer(
-            torch.tensor(
-                np.array([np.isin(range(p), s) for s in subsets.values()], bool).reshape(-1, p).T.copy()
-            )
-        )
+        self.subsets = nn.Buffer(torch.zeros(p, len(subsets), dtype=torch.bool))
+        for graph, features in enumerate(subsets.values()):
+            self.subsets[features, graph] = True
         self.feature_graph = (
             None
             if channels.feature_graph is None
@@ -74,9 +72,8 @@ class PeerNetwork(nn.Module):
         from_detail = torch.einsum("sc,mch->msh", batch.detail, detail_weight)
         from_peers = torch.einsum("gsf,mfgh->msgh", batch.peers, by_graph).flatten(2)
         fixed = torch.cat([from_detail, -from_peers], dim=2) + self.bias
-        weight = nn.functional.pad(
-            torch.cat([weight, by_graph.flatten(2)], dim=2), (0, 0, 0, 1)
-        )  # for the outcome column
+        weight = torch.cat([weight, by_graph.flatten(2)], dim=2)
+        weight = nn.functional.pad(weight, (0, 0, 0, 1))  # a row for the outcome column
 
         start = nn.functional.pad(batch.Z, (0, 1)).expand(N_MEMBERS, -1, -1)
         Z = self.recurrence(start, lambda Z: torch.baddbmm(fixed, Z, weight))
@@ -107,9 +104,8 @@ def make_views(
     "Copies of the table with some cells hidden and guessed. The channels of a category hide together."
     n_views = int(np.clip(600_000 / (len(Z) * (Z.shape[1] + 100)), 2, 6))
     source = pd.factorize(pd.Index(sources))[0]
-    hidden = (rng.random((n_views, len(Z), source.max() + 1), np.float32) < HIDDEN_SHARE)[
-        :, :, source
-    ] & ~np.isnan(Z)
+    chosen = rng.random((n_views, len(Z), source.max() + 1), np.float32) < HIDDEN_SHARE
+    hidden = chosen[:, :, source] & ~np.isnan(Z)
     guesses = np.empty(hidden.shape, np.float32)
     for view, rows in ((view, rows) for view in range(n_views) for rows in chunks(len(Z))):
         guesses[view, rows] = softened(gaussian.complete(np.where(hidden[view, rows], np.nan, Z[rows]), rows))
@@ -135,7 +131,7 @@ class Examples(NamedTuple):
     @property
     def judged(self) -> np.ndarray:
         "Enough held-out rows to judge the network by."
-        return np.flatnonzero(self.folds.held.any(axis=0))[:4000]
+        return self.folds.judged[:4000]
 
     def batch(
         self, channels: Channels, rows: np.ndarray, view: int | None = None, dropped: Any = False
@@ -151,10 +147,7 @@ def held_out_outputs(
     "The log odds and the corrections of `rows`, from the members that didn't train on them."
     with torch.no_grad():
         outputs = network(data.batch(channels, rows, view))
-        held = torch.tensor(data.folds.held[:, rows]).to(data.X)
-        return [
-            torch.einsum("mr,mr...->r...", held / held.sum(dim=0), output).cpu().numpy() for output in outputs
-        ]
+    return [data.folds.held_out(output.cpu().numpy(), rows) for output in outputs]
 
 # %% ../../nbs/05_rgcnn/08_ensemble.ipynb #3295d2b5
 def check_interval(n_subjects: int) -> int:
@@ -188,9 +181,8 @@ def _held_out_losses(network: PeerNetwork, channels: Channels, data: Examples) -
     rows, p = data.judged, data.missing.shape[1]
     log_odds = held_out_outputs(network, channels, data, rows)[0] + data.base
     wanted = (data.X[rows, :p] - data.guesses[0, rows]).cpu().numpy()
-    errors = (held_out_outputs(network, channels, data, rows, 0)[1] - wanted)[
-        data.hidden[0, rows].cpu().numpy()
-    ]
+    hidden = data.hidden[0, rows].cpu().numpy()
+    errors = (held_out_outputs(network, channels, data, rows, 0)[1] - wanted)[hidden]
     return {
         "cross-entropy": float(log_loss(data.labels[rows], log_odds) / len(rows)),
         "reconstruction": float((errors**2).sum() / max(len(errors), 1)),

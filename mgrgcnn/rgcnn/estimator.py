@@ -26,7 +26,7 @@ from ..core.splits import spawn_seeds
 from ..data.classifier import TableClassifier
 from ..data.encoding import Encoder, fit_encoder
 from ..data.inputs import attribute_names, check_count
-from ..data.summary import MIN_GROUP
+from ..data.summary import MIN_GROUP, min_group
 from ..glm import fit_glm, term_name
 from ..graphs import default_thresholds
 from .channels import Channels, feature_operator, fit_channels, softened
@@ -34,7 +34,7 @@ from .ensemble import Examples, PeerNetwork, check_interval, chunks, make_views,
 from .gaussian import Gaussian, fit_gaussian
 from .linear import Folds, make_folds, relevance
 from .peers import Peers, choose_attributes, fit_peers
-from .predictor import Predictor, join_paths, ramp_shares, trust_corrections
+from .predictor import Predictor, join_paths, linear_paths, ramp_shares, trust_corrections
 from .published import PublishedMGRGCNN
 from .saving import load_model, save_model
 from .search import search
@@ -88,7 +88,7 @@ class MGRGCNN(TableClassifier):
         device = check_device(self.device)
         rows = rng.permutation(np.flatnonzero(~np.isnan(labels)))
         folds = make_folds(labels[rows], None if mask is None else mask[rows], int(rng.integers(2**31)))
-        judged, self.held_out_risk_ = rows[folds.held.any(axis=0)], np.full(len(table), np.nan)
+        judged, self.held_out_risk_ = rows[folds.judged], np.full(len(table), np.nan)
         with one_thread() if table.size < 2e6 else nullcontext():  # threads slow small products down
             data = self._prepare(table.iloc[rows], labels[rows], folds, device, rng)
             fit_with = partial(self._train, data, seed=(seed := int(rng.integers(2**31))))
@@ -110,7 +110,7 @@ class MGRGCNN(TableClassifier):
         rng: np.random.Generator,
     ) -> Examples:
         "Steps 1 and 2."
-        self.min_group_ = min(MIN_GROUP, len(table) // 4)
+        self.min_group_ = min_group(len(table))
         self.encoder_ = fit_encoder(table, min_count=self.min_group_)
         if len(self.encoder_.sources) > MAX_FEATURES:
             raise ValueError(f"MGRGCNN takes up to {MAX_FEATURES:,} features. Select some first.")
@@ -122,8 +122,10 @@ class MGRGCNN(TableClassifier):
         completed = np.vstack([gaussian.complete(Z[rows], rows) for rows in parts])
         peers = self._fit_peers(table, Z, completed)
         cells = peers.locate(table)
-        measurements = table[[name for name in self.encoder_.numeric if name not in self.attributes_]]
-        along = feature_operator(self.feature_graph, measurements, self.encoder_.sources, rng)
+        along = None
+        if self.feature_graph is not None:
+            measurements = table[[name for name in self.encoder_.numeric if name not in self.attributes_]]
+            along = feature_operator(self.feature_graph, measurements, self.encoder_.sources, rng)
         self.channels_ = fit_channels(completed, missing, peers, cells, along, self.min_group_)
         X = np.empty((len(Z), len(self.channels_.owners)), np.float32)
         for rows in parts:
@@ -180,7 +182,8 @@ class MGRGCNN(TableClassifier):
             network.to(data.X.device), channels, data, rng=np.random.default_rng(seed), **schedule
         )
         self.network_ = Predictor(channels, classifier, imputer)
-        self.path_weights_, held_out = join_paths(self.network_, data, scales, self.linear_paths)
+        paths = linear_paths(channels, scales, len(data.labels)) if self.linear_paths else {}
+        self.path_weights_, held_out = join_paths(self.network_, data, paths)
         trust_corrections(self.network_, data)
         self.network_.to("cpu", torch.float64)
         return held_out

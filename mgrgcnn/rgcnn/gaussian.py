@@ -101,7 +101,7 @@ def fit_gaussian(Z: np.ndarray, min_count: int) -> GaussianFit:
     typical = ordered[counts // 2, np.arange(p)]
     shared, shrinkage = ((typical != X) & ~missing).sum(axis=0) >= min_count, p / (n + p)
     filled, spread = np.nan_to_num(X), np.diag(missing.sum(axis=0) * 1.0)
-    for remaining in range(int(np.clip(1e8 / (n * p * p), 2, 10)) if missing.any() else 0, -1, -1):
+    for remaining in range(int(np.clip(1e8 / (n * p * p), 2, 10)) if missing.any() else 1, -1, -1):
         mean = filled.mean(axis=0)
         own = (filled - mean) * shared
         scatter = (
@@ -111,5 +111,6 @@ def fit_gaussian(Z: np.ndarray, min_count: int) -> GaussianFit:
             inv((1 - shrinkage) * scatter / n + shrinkage * np.eye(p), assume_a="pos")
         )
         if remaining:
+            shrinkage = 1 - n / (n + p * np.mean(1 / precision.diagonal()) ** 0.5)
             filled = mean + conditional(precision, X - mean, spread=(spread := np.zeros((p, p))))
     return GaussianFit(Gaussian(mean, precision), own, (1 - shrinkage) / n)

@@ -21,15 +21,23 @@ N_MEMBERS = 5
 
 
 class Folds(NamedTuple):
-    "The rows that each member trains on and is judged on, as masks of shape (members, rows)."
+    "The rows that each member is judged on, as a mask of shape (members, rows). It trains on the others."
 
-    training: np.ndarray
     held: np.ndarray
 
-    def held_out(self, outputs: np.ndarray) -> np.ndarray:
-        "From every member's output for every row, that of the members who are judged on the row."
-        rows = self.held.any(axis=0)
-        return np.einsum("mr,mr...->r...", self.held / self.held.sum(axis=0).clip(1), outputs)[rows]
+    @property
+    def training(self) -> np.ndarray:
+        return ~self.held
+
+    @property
+    def judged(self) -> np.ndarray:
+        "The positions of the rows that some member is judged on."
+        return np.flatnonzero(self.held.any(axis=0))
+
+    def held_out(self, outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        "From every member's outputs for some judged `rows`, the mean of those who didn't train on each."
+        held = self.held[:, rows]
+        return np.einsum("mr,mr...->r...", held / held.sum(axis=0, dtype=outputs.dtype), outputs)
 
 
 def make_folds(labels: np.ndarray, validation: np.ndarray | None, seed: int) -> Folds:
@@ -39,7 +47,7 @@ def make_folds(labels: np.ndarray, validation: np.ndarray | None, seed: int) -> 
         if validation is None
         else np.tile(validation, (N_MEMBERS, 1))
     )
-    return Folds(~held, held)
+    return Folds(held)
 
 
 def log_loss(labels: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
@@ -92,7 +100,8 @@ def fit_path(
         weights, intercepts = ridge_path(X[rows] * scale, labels[rows])
         fits.append((weights * scale[:, None], intercepts))
     weights, intercepts = map(np.array, zip(*fits, strict=True))
-    loss = log_loss(labels[folds.held.any(axis=0)], folds.held_out(X @ weights + intercepts[:, None]))
+    rows = folds.judged
+    loss = log_loss(labels[rows], folds.held_out((X @ weights + intercepts[:, None])[:, rows], rows))
     return weights @ softmax(-loss / 2), intercepts @ softmax(-loss / 2)
 
 # %% ../../nbs/05_rgcnn/07_linear.ipynb #98ac0bc1

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.auc import auc
 from ..core.extras import require
-from .transductive import auc
 
 # %% ../../nbs/05_rgcnn/10_search.ipynb #5379ef61
 def search(
