@@ -42,11 +42,7 @@ def _inert(cell: object) -> object:
 
 def write_csv(table: pd.DataFrame, path: str | Path) -> Path:
     "Write `table`, without its index, so that no text in it can run as a formula."
-    columns = [
-        pa.array(
-            column if column.dtype.kind in "iuf" else column.astype("string").map(_inert), from_pandas=True
-        )
-        for _, column in table.items()
-    ]
+    safe = (c if c.dtype.kind in "iuf" else c.astype("string").map(_inert) for _, c in table.items())
+    columns = [pa.array(column, from_pandas=True) for column in safe]
     arrow_csv.write_csv(pa.table(columns, [_inert(str(name)) for name in table]), content := BytesIO())
     return write_atomically(path, content.getvalue())
