@@ -300,6 +300,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                     'mgrgcnn/bdmcmc/variables.py')},
             'mgrgcnn.cli': { 'mgrgcnn.cli._demo': ('cli.html#_demo', 'mgrgcnn/cli.py'),
                              'mgrgcnn.cli._evaluate': ('cli.html#_evaluate', 'mgrgcnn/cli.py'),
+                             'mgrgcnn.cli._main_table': ('cli.html#_main_table', 'mgrgcnn/cli.py'),
                              'mgrgcnn.cli._networks': ('cli.html#_networks', 'mgrgcnn/cli.py'),
                              'mgrgcnn.cli._parser': ('cli.html#_parser', 'mgrgcnn/cli.py'),
                              'mgrgcnn.cli._predict': ('cli.html#_predict', 'mgrgcnn/cli.py'),

@@ -109,9 +109,7 @@ def _parser() -> ArgumentParser:
 
 # %% ../nbs/11_cli.ipynb #82df414f
 def _read(path: Path, args: Namespace) -> Any:
-    from mgrgcnn.data.inputs import require_columns
-
-    table = mg.read_table(
+    return mg.read_table(
         path,
         decimal=args.decimal,
         missing=args.missing,
@@ -119,7 +117,12 @@ def _read(path: Path, args: Namespace) -> Any:
         separator=args.separator,
         sheet=args.sheet,
     )
-    require_columns(table, args.drop if path == args.table else [])
+
+
+def _main_table(args: Namespace) -> Any:
+    from mgrgcnn.data.inputs import require_columns
+
+    require_columns(table := _read(args.table, args), args.drop)
     return table
 
 
@@ -143,7 +146,7 @@ def _write_networks(groups: Any, out: Path) -> int:
 
 def _evaluate(args: Namespace) -> int:
     study = mg.evaluate(
-        _read(args.table, args).drop(columns=args.drop),
+        _main_table(args).drop(columns=args.drop),
         args.outcome,
         args.id,
         args.attributes,
@@ -162,7 +165,7 @@ def _evaluate(args: Namespace) -> int:
 
 
 def _networks(args: Namespace) -> int:
-    table, nodes = _read(args.table, args).drop(columns=args.drop), None
+    table, nodes = _main_table(args).drop(columns=args.drop), None
     if args.nodes:
         nodes = (nodes := mg.read_table(args.nodes)).set_index(nodes.columns[0])
     groups = mg.compare_networks(
@@ -186,7 +189,7 @@ def _predict(args: Namespace) -> int:
     from mgrgcnn.data.summary import MIN_GROUP
     from mgrgcnn.rgcnn.completion import complete_table
 
-    table, model = _read(args.table, args), mg.load(args.model) if args.model else None
+    table, model = _main_table(args), mg.load(args.model) if args.model else None
     fresh = mg.MGRGCNN(args.attributes, random_state=args.seed)
     result = complete_table(table, model or fresh, args.outcome, args.id, trust=args.trust, aside=args.drop)
     paths = [

@@ -80,14 +80,11 @@ class PeerNetwork(nn.Module):
         return Z[..., -1] * 6 / self.recurrence.n_steps, Z[..., :-1] - batch.Z
 
 # %% ../../nbs/05_rgcnn/08_ensemble.ipynb #f25043d2
-def make_batch(channels: Channels, X: Tensor, missing: Tensor, cells: Any) -> Batch:
-    "From rows of the input matrix, and the features that are missing or hidden in each."
+def make_batch(channels: Channels, X: Tensor, cells: Any) -> Batch:
+    "From rows of the input matrix."
     p, n_ramps, n_gaps = (len(channels.blocks[name]) for name in ("value", "ramp", "gap"))
-    ramps, gaps = X[:, 2 * p : 2 * p + n_ramps + n_gaps].split([n_ramps, n_gaps], dim=1)
-    shown = (~missing).to(X.dtype).index_select(1, torch.as_tensor(channels.blocks["ramp"], device=X.device))
-    return Batch(
-        X[:, :p], torch.cat([ramps * shown, gaps], dim=1), torch.as_tensor(channels.peers.means[:, cells]).to(X)
-    )
+    peers = torch.as_tensor(channels.peers.means[:, cells]).to(X)
+    return Batch(X[:, :p], X[:, 2 * p : 2 * p + n_ramps + n_gaps], peers)
 
 # %% ../../nbs/05_rgcnn/08_ensemble.ipynb #15ae4de8
 HIDDEN_SHARE = 0.15
@@ -116,7 +113,6 @@ class Examples(NamedTuple):
     "The labelled subjects, in random order."
 
     X: Tensor  # the input matrix
-    missing: Tensor
     cells: np.ndarray
     labels: np.ndarray
     folds: Folds
@@ -136,9 +132,14 @@ class Examples(NamedTuple):
     def batch(
         self, channels: Channels, rows: np.ndarray, view: int | None = None, dropped: Any = False
     ) -> Batch:
-        gaps = self.missing[rows] if view is None else self.missing[rows] | self.hidden[view, rows] | dropped
-        batch = make_batch(channels, self.X[rows], gaps, self.cells[rows])
-        return batch if view is None else batch._replace(Z=self.guesses[view, rows])
+        "Some rows as they are; or in a `view`, with no ramps for its hidden cells or the `dropped` ones."
+        batch = make_batch(channels, self.X[rows], self.cells[rows])
+        if view is None:
+            return batch
+        ramps = torch.as_tensor(channels.blocks["ramp"], device=self.X.device)
+        shown = (~(self.hidden[view, rows] | dropped)).to(self.X.dtype).index_select(1, ramps)
+        detail = batch.detail * nn.functional.pad(shown, (0, len(channels.gaps)), value=1)
+        return Batch(self.guesses[view, rows], detail, batch.peers)
 
 
 def held_out_outputs(
@@ -164,7 +165,7 @@ def _loss(
     rng: np.random.Generator,
 ) -> Tensor:
     "The error on a batch's outcomes and hidden cells, each member counting only its own training rows."
-    n, p = data.missing.shape
+    _, n, p = data.hidden.shape
     rows = rng.choice(n, min(n, 256), replace=False)
     dropped = torch.tensor(rng.random((len(rows), p)) < dropout, device=data.X.device)
     batch = data.batch(channels, rows, view, dropped)
@@ -178,7 +179,7 @@ def _loss(
 
 
 def _held_out_losses(network: PeerNetwork, channels: Channels, data: Examples) -> dict[str, float]:
-    rows, p = data.judged, data.missing.shape[1]
+    rows, p = data.judged, len(channels.knots)
     log_odds = held_out_outputs(network, channels, data, rows)[0] + data.base
     wanted = (data.X[rows, :p] - data.guesses[0, rows]).cpu().numpy()
     hidden = data.hidden[0, rows].cpu().numpy()

@@ -130,11 +130,9 @@ class MGRGCNN(TableClassifier):
         X = np.empty((len(Z), len(self.channels_.owners)), np.float32)
         for rows in parts:
             X[rows] = self.channels_.transform(completed[rows], missing[rows], cells[rows])
-        inputs, gaps, guesses, hidden = (
-            torch.as_tensor(a, device=device)
-            for a in (X, missing, *make_views(Z, self.encoder_.sources, gaussian, rng))
-        )
-        return Examples(inputs, gaps, cells, labels, folds, guesses, hidden)
+        views = make_views(Z, self.encoder_.sources, gaussian, rng)
+        inputs, guesses, hidden = (torch.as_tensor(a, device=device) for a in (X, *views))
+        return Examples(inputs, cells, labels, folds, guesses, hidden)
 
     def _fit_peers(self, table: pd.DataFrame, Z: np.ndarray, completed: np.ndarray) -> Peers:
         sources, thresholds = self.encoder_.sources, dict[str, float]()
@@ -201,7 +199,7 @@ class MGRGCNN(TableClassifier):
         for rows in chunks(len(Z)):
             completed, missing = self.gaussian_.complete(Z[rows]), np.isnan(Z[rows])
             X = self.channels_.transform(completed, missing, cells[rows])
-            yield completed, (torch.as_tensor(X), torch.as_tensor(missing), cells[rows])
+            yield completed, (torch.as_tensor(X), cells[rows])
 
     def _log_odds(self, table: pd.DataFrame) -> np.ndarray:
         return np.hstack([self.network_.log_odds(*arguments).numpy() for _, arguments in self._inputs(table)])

@@ -28,25 +28,22 @@ class Predictor(nn.Module):
         self.network_weight = nn.Buffer(torch.zeros(1))
         self.trust = nn.Buffer(torch.zeros(len(channels.knots)))
 
-    def log_odds(self, X: Tensor, missing: Tensor, cells: np.ndarray, peers: Tensor | None = None) -> Tensor:
+    def log_odds(self, X: Tensor, cells: np.ndarray, peers: Tensor | None = None) -> Tensor:
         "Each member's log odds, shape (members, subjects)."
-        batch = make_batch(self.channels, X, missing, cells)
+        batch = make_batch(self.channels, X, cells)
         from_network = self.classifier(batch if peers is None else batch._replace(peers=peers))[0]
         return self.linear @ X.T + self.intercept + self.network_weight * from_network
 
-    def corrections(self, X: Tensor, missing: Tensor, cells: np.ndarray) -> Tensor:
+    def corrections(self, X: Tensor, cells: np.ndarray) -> Tensor:
         "What to add to the Gaussian's guess at each cell."
-        return self.trust * self.imputer(make_batch(self.channels, X, missing, cells))[1].mean(dim=0)
+        return self.trust * self.imputer(make_batch(self.channels, X, cells))[1].mean(dim=0)
 
-    def contributions(self, X: Tensor, missing: Tensor, cells: np.ndarray) -> tuple[Tensor, Tensor]:
+    def contributions(self, X: Tensor, cells: np.ndarray) -> tuple[Tensor, Tensor]:
         "Input times gradient of the log odds: by feature, and by graph."
-        X, peers = X.requires_grad_(), make_batch(self.channels, X, missing, cells).peers.requires_grad_()
-        slope, peer_slope = torch.autograd.grad(
-            self.log_odds(X, missing, cells, peers).mean(dim=0).sum(), [X, peers]
-        )
-        by_feature = (
-            torch.zeros(missing.shape).to(X).index_add(1, torch.as_tensor(self.channels.owners), X * slope)
-        )
+        X, peers = X.requires_grad_(), make_batch(self.channels, X, cells).peers.requires_grad_()
+        slope, peer_slope = torch.autograd.grad(self.log_odds(X, cells, peers).mean(dim=0).sum(), [X, peers])
+        owners = torch.as_tensor(self.channels.owners)
+        by_feature = X.new_zeros(len(X), len(self.trust)).index_add(1, owners, X * slope)
         if len(peers):  # a deviation is the feature's own value, less what the graphs pass to it
             deviation_slope = slope[:, self.channels.columns("deviation")]
             by_feature = by_feature + peers.sum(dim=0) * deviation_slope
