@@ -6,7 +6,8 @@ from typing import Any
 # Each public name loads its module on first use, so that importing the package stays quick.
 _HOMES = {
     "BDMCMC": "bdmcmc.estimator",
-    "MGRGCNN": "rgcnn.estimator",
+    "MGRGCNN": "predictor.estimator",
+    "InputError": "core.errors",
     "LearntSparsity": "bdmcmc.priors",
     "TruncatedPoisson": "bdmcmc.priors",
     "enumerate_gaussian": "bdmcmc.gwishart",
@@ -14,12 +15,12 @@ _HOMES = {
     "sample_gwishart": "bdmcmc.birth_death",
     "score_graph": "bdmcmc.scores",
     "compare_networks": "connectivity.compare",
-    "read_adni": "data.adni",
-    "read_table": "data.tables",
-    "visits_to_cohort": "data.visits",
+    "read_adni": "reading.adni",
+    "read_table": "reading.tables",
+    "visits_to_cohort": "reading.visits",
     "summarise": "data.summary",
     "plot_missing": "data.summary",
-    "load": "rgcnn.estimator",
+    "load": "predictor.estimator",
     "evaluate": "evaluation.protocol",
 }
 _STAGES = ["datasets", "gcnn", "glm", "graphs"]

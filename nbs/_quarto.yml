@@ -25,23 +25,30 @@ website:
         contents: tutorials/*.ipynb
       - section: Core
         contents: 00_core/*.ipynb
+      - section: Reading
+        contents: 01_reading/*.ipynb
       - section: Data
-        contents: 01_data/*.ipynb
-      - 02_glm.ipynb
-      - 03_graphs.ipynb
-      - 04_gcnn.ipynb
-      - section: MG-RGCNN
-        contents: 05_rgcnn/*.ipynb
+        contents: 02_data/*.ipynb
+      - section: Outcomes
+        contents: 03_outcomes/*.ipynb
+      - 04_glm.ipynb
+      - 05_graphs.ipynb
+      - 06_gcnn.ipynb
+      - section: The paper's model
+        contents: 07_rgcnn/*.ipynb
+      - section: The default model
+        contents: 08_predictor/*.ipynb
       - section: Baselines
-        contents: 06_baselines/*.ipynb
+        contents: 09_baselines/*.ipynb
       - section: BD-MCMC
-        contents: 07_bdmcmc/*.ipynb
+        contents: 10_bdmcmc/*.ipynb
       - section: Connectivity
-        contents: 08_connectivity/*.ipynb
+        contents: 11_connectivity/*.ipynb
       - section: Evaluation
-        contents: 09_evaluation/*.ipynb
-      - 10_datasets.ipynb
-      - 11_cli.ipynb
+        contents: 12_evaluation/*.ipynb
+      - section: Data sets
+        contents: 13_datasets/*.ipynb
+      - 14_cli.ipynb
       - section: Benchmarks
         contents: benchmarks/*.ipynb
       - reference.ipynb

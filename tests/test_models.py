@@ -7,7 +7,7 @@ from scipy import sparse
 
 import mgrgcnn as mg
 from mgrgcnn.core.splits import stratified_split
-from mgrgcnn.data.classifier import seeded
+from mgrgcnn.outcomes.contract import seeded
 from mgrgcnn.evaluation.trials import choose_models, fit_and_predict
 
 SHORT = {"max_epochs": 6, "n_steps": 2, "classifier__n_estimators": 30, "classifier__max_trees": 20}

@@ -22,4 +22,4 @@ def test_the_readme_example_runs_from_a_wheel_outside_the_checkout(tmp_path):
     checks = f"import sys; assert mg.__file__.startswith({str(installed)!r}) and 'nbdev' not in sys.modules"
     environment = os.environ | {"PYTHONPATH": str(installed)}
     subprocess.run([sys.executable, "-c", f"{example}\n{checks}"], cwd=tmp_path, env=environment, check=True)
-    assert (installed / "mgrgcnn/data/alzheimer_csf.LICENSE").exists()
+    assert (installed / "mgrgcnn/datasets/alzheimer_csf.LICENSE").exists()

@@ -9,7 +9,8 @@ import pyreadstat
 import pytest
 
 import mgrgcnn as mg
-from mgrgcnn.data import grids, inputs
+from mgrgcnn.core import tables
+from mgrgcnn.reading import grids
 
 CLEAN = pd.DataFrame(
     {
@@ -121,7 +122,7 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(grids, "MAX_BYTES", 10_000)
     with pytest.raises(ValueError, match="unpacks to more"):
         read(tmp_path, gzip.compress(b"a,b\n" + b"1,2\n" * 10_000), "t.csv.gz")
-    monkeypatch.setattr(inputs, "MAX_ROWS", 3)
+    monkeypatch.setattr(tables, "MAX_ROWS", 3)
     CLEAN.to_parquet(tmp_path / "t.parquet")
     with pytest.raises(ValueError, match="more rows than the limit"):
         mg.read_table(tmp_path / "t.parquet")
