@@ -20,7 +20,7 @@ _HOMES = {
     "visits_to_cohort": "reading.visits",
     "summarise": "data.summary",
     "plot_missing": "data.summary",
-    "load": "predictor.estimator",
+    "load": "predictor.loading",
     "evaluate": "evaluation.protocol",
 }
 _STAGES = ["datasets", "gcnn", "glm", "graphs"]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_EDGES', 'Graph', 'WeightedSum', 'SparseGraph', 'AttributeGraph', 'identity', 'same_category', 'within',
-           'default_thresholds', 'attribute_graph']
+           'default_thresholds', 'attribute_graph', 'describe_graphs']
 
 # %% ../nbs/05_graphs.ipynb #f7720a1e
 from collections.abc import Mapping, Sequence
@@ -20,6 +20,7 @@ from torch import Tensor
 
 from .core.errors import InputError
 from .core.tables import as_numbers, category_codes, is_numeric, require_columns
+from .glm import Term, term_name
 
 # %% ../nbs/05_graphs.ipynb #7c2c9696
 class _Smooth(torch.autograd.Function):
@@ -206,3 +207,17 @@ def attribute_graph(
     for name in columns:
         graph &= within(table[name], thresholds[name]) if name in thresholds else same_category(table[name])
     return graph
+
+# %% ../nbs/05_graphs.ipynb #3e2eb6f7
+def describe_graphs(
+    subsets: Mapping[Term, np.ndarray],  # the positions of each graph's features
+    names: Sequence[str],  # of all the features
+    attributes: Sequence[str],
+    thresholds: Mapping[str, float],
+    joint: str = " and ",  # between the conditions of a link
+) -> pd.DataFrame:
+    "Whom each graph links, and the features that are on it."
+    rules = {a: f"{a} within {thresholds[a]:.3g}" if a in thresholds else f"same {a}" for a in attributes}
+    links = [joint.join(rules.get(name, "as given") for name in term) or "no one" for term in subsets]
+    features = [[names[j] for j in subset] for subset in subsets.values()]
+    return pd.DataFrame({"links": links, "features": features}, pd.Index(map(term_name, subsets), name="graph"))

@@ -113,7 +113,9 @@ def test_search_is_no_worse_on_its_own_criterion(X, y):
 
 def test_a_feature_graph_is_learnt_used_and_saved_without_its_rows(X, y, tmp_path):
     model = quick(feature_graph=mg.BDMCMC(n_sweeps=50)).fit(X, y)
-    assert "features" in model.path_weights_ and model.network_.classifier.along_features.abs().max() > 0
+    additive, network = model.stack_.paths.values()
+    assert additive.coefficients[..., 1:][..., model.basis_.owners.index == "smooth"].all()
+    assert network.predicting.along.abs().max() > 0
     loaded = mg.load(model.save(tmp_path / "m"))
     assert loaded.feature_graph is None and np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
 
@@ -131,7 +133,7 @@ def test_a_saved_model_is_the_same_and_holds_no_subject(cohort, tmp_path):
     )
     assert loaded.impute(X).drop(columns="once").equals(model.impute(X).drop(columns="once"))
     assert not any(secret in path.read_bytes() for secret in (b"subject-", b"rare-site", b"123.456"))
-    assert loaded.channels_.peers.counts.min() >= 10 and loaded.channels_.peers.counts.sum() == len(X)
+    assert loaded.basis_.peers.counts.min() >= 10 and loaded.basis_.peers.counts.sum() == len(X)
     numbers = np.concatenate([array.ravel() for array in load_file(path).values() if len(X) not in array.shape])
     assert len(numbers) == sum(array.size for array in load_file(path).values())
     for cells in (X.filter(like="_").to_numpy(), model.encoder_.transform(X)[:, 1:13]):
@@ -165,11 +167,12 @@ def test_damaged_and_newer_files(model, tmp_path):
             mg.load(path)
 
 
-@pytest.mark.parametrize("name", ["default", "published"])
-def test_files_of_format_1_still_open(name):
+@pytest.mark.parametrize("name", ["default", "feature_graph", "no_graphs", "published"])
+def test_files_of_format_1_still_open(name, tmp_path):
     """The models were fitted on simulated subjects; the rows and their risks were stored beside them."""
     expected = json.loads((SAVED / "format_1.json").read_text())
-    model = mg.load(SAVED / f"format_1_{name}.mgrgcnn")
-    rows = pd.DataFrame(expected["rows"])
-    np.testing.assert_allclose(model.predict_proba(rows)[:, 1], expected[name]["risk"], atol=1e-5)
-    np.testing.assert_allclose(model.impute(rows)["mri_0"].astype(float), expected[name]["mri_0"], atol=1e-4)
+    migrated, rows = mg.load(SAVED / f"format_1_{name}.mgrgcnn"), pd.DataFrame(expected["rows"])
+    for model in (migrated, mg.load(migrated.save(tmp_path / "again", include_subjects=True))):
+        np.testing.assert_allclose(model.predict_proba(rows)[:, 1], expected[name]["risk"], atol=1e-6, rtol=0)
+        np.testing.assert_allclose(model.impute(rows)["mri_0"].astype(float), expected[name]["mri_0"], atol=1e-4)
+        assert len(model.history_) and model.classes_.tolist() == [0, 1]

@@ -13,7 +13,7 @@ from .chains import Draw
 from .latent import normal_scores
 from .posterior import dense, entries
 from .variables import standardise
-from ..data.completion import conditional
+from ..data.conditional import conditional
 
 # %% ../../nbs/10_bdmcmc/14_imputation.ipynb #ac6c3817
 def impute_from(

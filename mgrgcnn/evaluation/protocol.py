@@ -19,11 +19,11 @@ from ..core.errors import InputError, check_count
 from ..core.parallel import run_parallel
 from ..core.splits import Split, deal_folds, spawn_seeds, stratified_split
 from ..core.tables import as_names, as_table, attribute_names, category_codes, require_columns, spelled
-from ..data.checks import CheckedCohort, check_cohort
 from ..data.encoding import fit_encoder
 from .checkpoints import Checkpoints
 from .study import Study
 from .trials import Models, Trial, choose_models, run_trial
+from ..outcomes.cohort import CheckedCohort, check_cohort
 
 # %% ../../nbs/12_evaluation/04_protocol.ipynb #a55226d9
 def _split(cohort: CheckedCohort, seed: int, test: np.ndarray | None = None) -> Split:

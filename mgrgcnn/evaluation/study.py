@@ -22,9 +22,9 @@ from ..core.page import result_html, result_text
 from ..core.plots import line_style, new_axes, plain
 from ..core.splits import Split
 from ..core.tables import category_codes, is_numeric, spelled
-from ..data.checks import CheckedCohort
 from .metrics import METRICS, corrected_t_test, net_benefit, wilcoxon_test
 from .trials import Trial
+from ..outcomes.cohort import CheckedCohort
 
 # %% ../../nbs/12_evaluation/03_study.ipynb #fee4d7aa
 SCORES = [*METRICS, "calibration_slope", "threshold", "sensitivity", "specificity"]

@@ -6,7 +6,8 @@
 __all__ = ['TableClassifier', 'seeded']
 
 # %% ../../nbs/03_outcomes/08_contract.ipynb #50371806
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from ..core.archive import write_archive
 from ..core.errors import InputError
-from ..core.tables import as_table, encode_outcome
-from ..data.encoding import Encoder
+from ..core.tables import as_table
+from ..data.encoding import Encoder, fill
+from .classes import encode_outcome
 
 # %% ../../nbs/03_outcomes/08_contract.ipynb #cd66ed51
 def _validation_mask(validation: Any, labels: np.ndarray) -> np.ndarray:
@@ -35,6 +38,16 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     "The base of every model: it checks the input, and turns probabilities into classes."
 
     encoder_: Encoder
+    _kind: ClassVar[str]  # its name in a saved file
+    _stored: ClassVar[dict[str, str]] = {  # by its name in a saved file, each fitted attribute that is saved
+        "classes": "classes_",
+        "columns": "feature_names_in_",
+        "n_columns": "n_features_in_",
+        "encoder": "encoder_",
+        "attributes": "attributes_",
+        "thresholds": "thresholds_",
+        "history": "history_",
+    }
 
     def _fit_inputs(
         self, X: Any, y: Any, validation: Any
@@ -69,7 +82,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _filled(self, X: Any, table: pd.DataFrame, matrix: np.ndarray) -> pd.DataFrame:
-        filled = self.encoder_.fill(table, matrix)
+        filled = fill(self.encoder_, table, matrix)
         return filled.set_axis(X.columns, axis=1) if isinstance(X, pd.DataFrame) else filled
 
     @property
@@ -86,6 +99,15 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         "The more probable class of each subject."
         choice = self.predict_proba(X).argmax(axis=1)
         return self.classes_[choice]
+
+    def _save(self, path: str | Path, **replacements: Any) -> Path:
+        "Write the fitted attributes and the settings, with `replacements` for some of those."
+        check_is_fitted(self, "encoder_")
+        settings = self.get_params(deep=False) | {"device": "cpu"} | replacements
+        if not isinstance(settings["random_state"], int | np.integer):
+            settings["random_state"] = None
+        fitted = {name: getattr(self, attribute) for name, attribute in self._stored.items()}
+        return write_archive({"kind": self._kind, "settings": settings, "fitted": fitted}, path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ..core.archive import stored
 from ..core.privacy import group_ends
 from ..core.tables import as_numbers, category_codes, is_numeric, require_columns
 from ..data.encoding import level_codes
@@ -51,6 +52,7 @@ def _centre(values: np.ndarray, numeric: bool, size: int) -> float:
     return np.nan if counts.max() < size else float(values.mean() if numeric else counts.argmax())
 
 # %% ../../nbs/08_predictor/01_peers.ipynb #5a15b455
+@stored("peers", "attributes", "thresholds", "levels", "centres", "counts", "subsets", "means")
 @dataclass(repr=False)
 class Peers:
     "What each graph passes to a subject."

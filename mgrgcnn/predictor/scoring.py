@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.checks import check_cohort
-from ..data.encoding import filled_column
 from ..core.tables import as_table, id_names, spelled
+from ..data.encoding import filled_column
+from ..outcomes.cohort import check_cohort
 
 # %% ../../nbs/08_predictor/15_scoring.ipynb #f53a022f
 class Completion(NamedTuple):
@@ -34,7 +34,7 @@ def complete_table(
 ) -> Completion:
     "Predict every subject, and fill every gap."
     table, held_out = as_table(table), np.full(len(table), np.nan)
-    if not hasattr(model, "network_"):
+    if not hasattr(model, "encoder_"):
         cohort = check_cohort(table, outcome, id, trust=trust, aside=aside)
         for text in cohort.warnings + cohort.notes:
             warnings.warn(text, stacklevel=2)

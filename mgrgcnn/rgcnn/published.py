@@ -15,10 +15,9 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..core.archive import save_model
 from ..core.errors import InputError
 from ..glm import Term, fit_glm, term_name
-from ..graphs import attribute_graph
+from ..graphs import attribute_graph, describe_graphs
 from mgrgcnn.rgcnn.network import (
     MultiGraphNetwork,
     cross_entropy,
@@ -50,6 +49,31 @@ class PublishedMGRGCNN(TransductiveClassifier):
     device: str = "cpu"
     random_state: Any = None
     _hidden_share = 0.5
+
+    _kind = "published"
+    _stored = TransductiveClassifier._stored | {
+        "cohort": "cohort_",
+        "subsets": "subsets_",
+        "output": "output_",
+        "best_epoch": "best_epoch_",
+        "weights": "_weights",
+    }
+
+    @property
+    def _weights(self) -> list[np.ndarray]:
+        "The weight and the bias of each graph's convolution, then of the LSTM's gates, then of the update."
+        return [weight.numpy(force=True) for weight in self.network_.parameters()]
+
+    @_weights.setter
+    def _weights(self, arrays: list[np.ndarray]) -> None:
+        self.network_ = self._build(torch.Generator())
+        for weight, array in zip(self.network_.parameters(), arrays, strict=True):
+            weight.data = torch.tensor(array)
+
+    @property
+    def graphs_(self) -> pd.DataFrame:
+        "Whom each graph links, and the features that are on it."
+        return describe_graphs(self.subsets_, self.encoder_.names, self.attributes_, self.thresholds_)
 
     def _prepare(self) -> None:
         nodes, n_features = self.cohort_, self.cohort_.features.shape[1]
@@ -101,4 +125,4 @@ class PublishedMGRGCNN(TransductiveClassifier):
                 "This model holds every subject's row. Pass include_subjects=True if your data use "
                 "agreement allows that, or save a default MGRGCNN, which holds none."
             )
-        return save_model(self, path)
+        return self._save(path)

@@ -15,6 +15,7 @@ import torch
 from scipy.special import expit
 from torch import Tensor, nn
 
+from ..core.archive import stored
 from ..core.auc import auc
 from ..core.errors import InputError, check_choice, check_count
 from ..core.plots import line_style, new_axes, plain
@@ -40,6 +41,7 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
     return precision == "bfloat16" or (precision == "auto" and device.type == "cpu" and native)
 
 # %% ../../nbs/07_rgcnn/01_transductive.ipynb #a76ef666
+@stored("nodes", "features", "attributes", "labels", "shown", "keys", "adjacencies")
 @dataclass(repr=False)
 class Nodes:
     "The subjects of a graph."
