@@ -24,6 +24,7 @@ from ..bdmcmc.plots import block_codes, plot_matrix
 from ..bdmcmc.posterior import edge_weights
 from . import plots
 from .permutation import PairTest
+from .report import write_report
 from .statistics import graph_statistics, node_statistics
 from ..core.errors import InputError, check_choice
 from ..core.files import write_atomically, write_csv
@@ -245,8 +246,6 @@ class NetworkComparison:
 
     def report(self, path: str | Path = "networks.html") -> Path:
         "Write the comparison as one self-contained HTML file, with no participant's data."
-        from mgrgcnn.connectivity.report import write_report
-
         return write_report(self, path)
 
     def __repr__(self) -> str:

@@ -8,14 +8,14 @@ __all__ = ['write_report']
 # %% ../../nbs/11_connectivity/06_report.ipynb #6736a357
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from .comparison import NetworkComparison
 from .plots import plot_panel
 from ..core.page import settings_table, write_page
 from ..core.plots import new_axes
 
 # %% ../../nbs/11_connectivity/06_report.ipynb #f12e8138
-def _figures(groups: NetworkComparison) -> list:
+def _figures(groups: Any) -> list:
     figures: list = []
     for group in groups.networks:
         axes = new_axes(None, (11, 5), ncols=2)
@@ -28,8 +28,8 @@ def _figures(groups: NetworkComparison) -> list:
     return figures
 
 
-def write_report(groups: NetworkComparison, path: str | Path) -> Path:
-    "Write the report of a comparison."
+def write_report(groups: Any, path: str | Path) -> Path:
+    "Write the report of a `NetworkComparison`."
     statistics = groups.statistics()
     differences = groups.edge_differences()
     smallest = min(groups.sizes.values())
