@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import mgrgcnn as mg
+from mgrgcnn.baselines.classical import Baseline
 
 
 def evaluate(table, **settings):
@@ -122,6 +123,38 @@ def test_the_verdict_says_when_a_baseline_wins(cohort):
         },
     )
     assert study.verdict().startswith("A baseline wins: bayes")
+
+
+class NamesGraphs(Baseline):
+    """Its graphs show which rows it was fitted on."""
+
+    def fit(self, X, y):
+        graphs = {"age": (f"age among {len(X)}", ["mri_0", "mri_1"] if 0 in X.index else ["mri_0"])}
+        if 0 in X.index:
+            graphs["age:sex"] = ("both", ["pet_7"])
+        self.graphs_ = pd.DataFrame(graphs, ["links", "features"]).T.rename_axis("graph")
+        return super().fit(X, y)
+
+
+def test_the_report_has_the_graphs_that_were_used(cohort, tmp_path):
+    settings = dict(models={"own": NamesGraphs(GaussianNB())}, n_splits=10, folder=tmp_path)
+    first, study = evaluate(cohort, **settings), evaluate(cohort, **settings)
+    assert first.graphs().equals(study.graphs())
+    n = sum(not split.test[0] for split in study.splits)
+    page = study.report(tmp_path / "report.html").read_text()
+    assert 0 < n < 10
+    for row in [
+        ["age", "age among 96", "10 of 10", f"{1 + n / 10:.1f}", f"mri_0 (10), mri_1 ({n})"],
+        ["age:sex", "both", f"{n} of 10", f"{n / 10:.1f}", f"pet_7 ({n})"],
+    ]:
+        assert "</td><td>".join(row) in page
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_additive_baseline_takes_small_and_coarse_tables(cohort):
+    small = cohort.groupby("outcome").head(10)
+    for table in [cohort[["outcome", "sex", "smoker", "scanner"]], small[["outcome", "age", "mri_0"]]]:
+        assert evaluate(table, models=["additive"], n_splits=1).failures.empty
 
 
 def test_a_killed_study_resumes_to_the_same_result(tmp_path):
