@@ -174,5 +174,7 @@ def test_files_of_format_1_still_open(name, tmp_path):
     migrated, rows = mg.load(SAVED / f"format_1_{name}.mgrgcnn"), pd.DataFrame(expected["rows"])
     for model in (migrated, mg.load(migrated.save(tmp_path / "again", include_subjects=True))):
         np.testing.assert_allclose(model.predict_proba(rows)[:, 1], expected[name]["risk"], atol=1e-6, rtol=0)
-        np.testing.assert_allclose(model.impute(rows)["mri_0"].astype(float), expected[name]["mri_0"], atol=1e-4)
+        np.testing.assert_allclose(
+            model.impute(rows)["mri_0"].astype(float), expected[name]["mri_0"], atol=1e-4
+        )
         assert len(model.history_) and model.classes_.tolist() == [0, 1]

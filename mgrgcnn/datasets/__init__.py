@@ -6,11 +6,11 @@
 __all__ = ['load_alzheimer_csf', 'make_cohort', 'make_network', 'make_brain_study', 'write_adni_example']
 
 # %% ../../nbs/13_datasets/05_all.ipynb #15913d67
-from .network import make_network
-from .brain import make_brain_study
 from .adni import write_adni_example
-from .shipped import load_alzheimer_csf
+from .brain import make_brain_study
 from .cohort import make_cohort
+from .network import make_network
+from .shipped import load_alzheimer_csf
 
 # %% ../../nbs/13_datasets/05_all.ipynb #84649ae4
 _all_ = ["load_alzheimer_csf", "make_cohort", "make_network", "make_brain_study", "write_adni_example"]
