@@ -53,12 +53,12 @@ class MGRGCNN(TableClassifier):
     feature_graph: Any = None  # a matrix over the features, or a BDMCMC, fitted or not
     alpha: float = 0.05  # the level of the GLM's tests; 1 puts every feature on every graph
     merge_graphs: bool = False  # one graph for all attributes and features, as in earlier methods
-    linear_paths: bool = True
+    linear_paths: bool = True  # `False` leaves out the additive path
     n_hidden: int = 32
     n_steps: int = 2
     dropout: float = 0.15  # the share of features whose ramps are hidden at each update
-    learning_rate: float = 3e-3
-    n_updates: int | None = None  # at most; by default 400, and more above 500 subjects
+    learning_rate: float = 5e-3
+    n_updates: int | None = None  # at most; by default 400, and more above 20,000 subjects
     n_trials: int = 0  # search the last five settings with optuna, on held-out AUC
     device: str = "cpu"
     random_state: Any = None

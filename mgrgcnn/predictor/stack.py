@@ -67,7 +67,7 @@ class Stack:
         return np.sum(parts, axis=0)
 
 # %% ../../nbs/08_predictor/09_stack.ipynb #b1bdd199
-SHARES = {"additive": 0.7, "network": 0.3}
+SHARES = {"additive": 0.6, "network": 0.4}
 
 
 def stack_paths(data: Examples, fits: dict[str, tuple[Path, np.ndarray]]) -> tuple[Stack, np.ndarray]:
@@ -77,7 +77,7 @@ def stack_paths(data: Examples, fits: dict[str, tuple[Path, np.ndarray]]) -> tup
     mix, intercept = weigh_paths(
         scores, data.outcome, data.labels[judged], data.weights[judged], shares / shares.sum()
     )
-    stretch = 1 + min(0.1, 40 / len(scores)) if judged.all() else 1
+    stretch = 1 + min(0.1, 80 / len(scores)) if judged.all() else 1
     weights = dict(zip(fits, (stretch * mix).tolist(), strict=True))
     shifted = intercept + (1 - stretch) * scores.mean(axis=0) @ mix
     return Stack({name: path for name, (path, _) in fits.items()}, weights, shifted), scores @ mix + intercept

@@ -4,12 +4,16 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from textwrap import dedent
 from time import perf_counter
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
+import mgrgcnn as mg
 from mgrgcnn.core.parallel import one_thread
 
 ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -28,6 +32,32 @@ COHORTS = [
 def real_table(name):
     """A table from the folder in MGRGCNN_DATA."""
     return pd.read_csv(next(Path(os.environ["MGRGCNN_DATA"]).glob(f"*/{name}.csv*"))).copy()
+
+
+def study(key, table, **settings):
+    """A study in which nothing failed. It resumes from the folder in MGRGCNN_RESULTS, if that is set."""
+    cache = os.environ.get("MGRGCNN_RESULTS")
+    with warnings.catch_warnings(action="ignore"):  # in some tables one feature nearly decides the outcome
+        result = mg.evaluate(table, folder=cache and Path(cache, key), progress=False, **settings)
+    assert result.failures.empty, result.failures
+    return result
+
+
+def over_cohorts(differences):
+    """For each column of paired differences, a row per cohort: the mean, its standard error and 95% interval."""
+    mean, error = differences.mean(), differences.sem()
+    width = stats.t(len(differences) - 1).ppf(0.975) * error
+    return pd.DataFrame({"difference": mean, "standard error": error, "low": mean - width, "high": mean + width})
+
+
+def hidden(table, share, blocks=False):
+    """A cohort with feature cells removed: at random, or one of five runs of columns for each subject."""
+    rng, p = np.random.default_rng(0), table.shape[1] - 4
+    if blocks:
+        gone = np.arange(p) * 5 // p == rng.integers(5, size=(len(table), 1))
+    else:
+        gone = rng.random((len(table), p)) < share
+    return table.mask(np.c_[np.zeros((len(table), 4), bool), gone])
 
 
 def timed(work):

@@ -1,0 +1,20 @@
+"""Examples made straight from a matrix, for the pages that come before the estimator."""
+
+import numpy as np
+import pandas as pd
+
+from mgrgcnn.data.completion import fit_gaussian
+from mgrgcnn.outcomes.classes import TwoClasses
+from mgrgcnn.predictor.basis import fit_basis
+from mgrgcnn.predictor.design import hider, training_inputs
+from mgrgcnn.predictor.path import Examples, make_folds
+from mgrgcnn.predictor.peers import fit_peers
+
+
+def examples(Z, labels):
+    """From complete, standardised features and a yes/no outcome, with no graphs."""
+    missing, cells, weights = np.isnan(Z), np.zeros(len(Z), int), np.ones(len(Z))
+    peers = fit_peers(pd.DataFrame(index=range(len(Z))), Z, {}, {}, 10)
+    basis = fit_basis(Z, missing, peers, cells, None, 10)
+    inputs, hide = training_inputs(basis, Z, missing, cells), hider(Z, range(Z.shape[1]), fit_gaussian(Z, 10))
+    return Examples(basis, inputs, TwoClasses().fitted(labels, weights), labels, weights, make_folds(labels, None, 0), hide)
