@@ -1007,5 +1007,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                 'mgrgcnn/rgcnn/transductive.py'),
                                             'mgrgcnn.rgcnn.transductive.check_device': ( '07_rgcnn/transductive.html#check_device',
                                                                                          'mgrgcnn/rgcnn/transductive.py'),
+                                            'mgrgcnn.rgcnn.transductive.hide_half': ( '07_rgcnn/transductive.html#hide_half',
+                                                                                      'mgrgcnn/rgcnn/transductive.py'),
                                             'mgrgcnn.rgcnn.transductive.uses_bfloat16': ( '07_rgcnn/transductive.html#uses_bfloat16',
                                                                                           'mgrgcnn/rgcnn/transductive.py')}}}

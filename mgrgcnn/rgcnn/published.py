@@ -49,6 +49,7 @@ class PublishedMGRGCNN(TransductiveClassifier):
     precision: str = "auto"  # or "float32", "bfloat16"
     device: str = "cpu"
     random_state: Any = None
+    hide_outcomes: bool = False  # score only training outcomes that are hidden from the input
     _hidden_share = 0.5
 
     def _prepare(self) -> None:
