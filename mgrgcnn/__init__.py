@@ -7,6 +7,8 @@ from typing import Any
 _HOMES = {
     "BDMCMC": "bdmcmc.estimator",
     "MGRGCNN": "predictor.estimator",
+    "MGRGCNNRegressor": "predictor.estimator",
+    "MGRGCNNSurvival": "predictor.estimator",
     "InputError": "core.errors",
     "LearntSparsity": "bdmcmc.priors",
     "TruncatedPoisson": "bdmcmc.priors",

@@ -53,15 +53,22 @@ def collapse(weight: Tensor) -> Tensor:
 class GraphConvolution(nn.Module):
     "Eq. 3 before its activation: first-order, or Chebyshev with `n_terms` terms."
 
-    def __init__(self, n_in: int, n_out: int, generator: torch.Generator, n_terms: int | None = None) -> None:
+    def __init__(
+        self,
+        n_in: int,
+        n_out: int,
+        generator: torch.Generator,
+        n_terms: int | None = None,
+        members: Sequence[int] = (),  # for an ensemble of first-order layers
+    ) -> None:
         super().__init__()
         if n_terms is not None and n_terms < 1:
             raise InputError(
                 f"n_terms should be at least 1, or None for the first-order filter, not {n_terms}."
             )
         self.first_order = n_terms is None
-        self.weight = xavier(((n_terms or 1) * n_in, n_out), generator)
-        self.bias = nn.Parameter(torch.zeros(n_out))
+        self.weight = xavier((*members, (n_terms or 1) * n_in, n_out), generator)
+        self.bias = nn.Parameter(torch.zeros(*members, 1, n_out) if members else torch.zeros(n_out))
         self.shape = (n_terms or 1, n_in, n_out)
 
     def bind(self, graph: Graph) -> Callable[[Tensor], Tensor]:

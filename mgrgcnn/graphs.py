@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_EDGES', 'Graph', 'WeightedSum', 'SparseGraph', 'AttributeGraph', 'identity', 'same_category', 'within',
-           'default_thresholds', 'attribute_graph', 'describe_graphs']
+           'default_thresholds', 'attribute_graph', 'EarlierVisits', 'describe_graphs']
 
 # %% ../nbs/05_graphs.ipynb #f7720a1e
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ class _Smooth(torch.autograd.Function):
 
 
 class Graph:
-    "A symmetric graph on `size` subjects. Combine graphs with `&`, `+` and `*`."
+    "A graph on `size` subjects, symmetric unless it says otherwise. Combine graphs with `&`, `+` and `*`."
 
     size: int
     is_projection = False  # whether smoothing twice equals smoothing once
@@ -207,6 +207,30 @@ def attribute_graph(
     for name in columns:
         graph &= within(table[name], thresholds[name]) if name in thresholds else same_category(table[name])
     return graph
+
+# %% ../nbs/05_graphs.ipynb #2f5bb785
+class EarlierVisits(Graph):
+    "The directed graph into each visit from the same subject's earlier ones."
+
+    def __init__(self, decay: Tensor) -> None:
+        "`decay` holds $d$. Any leading dimensions hold separate graphs."
+        self.decay, self.size = decay[..., None], decay.shape[-1]
+
+    def neighbour_sum(self, x: Tensor) -> Tensor:
+        carried = self.decay.to(x.dtype)
+        total, reach = carried * x.roll(1, dims=-2), 1
+        while carried.any() and reach < self.size:
+            total = total.addcmul(carried, total.roll(reach, dims=-2))
+            carried, reach = carried * carried.roll(reach, dims=-2), 2 * reach
+        return total
+
+    @cached_property
+    def degree(self) -> Tensor:
+        return self.neighbour_sum(torch.ones_like(self.decay))
+
+    def smooth(self, x: Tensor) -> Tensor:
+        "The weighted mean of the earlier visits, and zero at a first visit."
+        return self.neighbour_sum(x) / torch.where(self.degree > 0, self.degree, 1)
 
 # %% ../nbs/05_graphs.ipynb #3e2eb6f7
 def describe_graphs(

@@ -29,7 +29,7 @@ def model(X, y):
     return quick(attributes=["age", "sex", "scanner"]).fit(X, y)
 
 
-@parametrize_with_checks([quick(n_updates=2)])
+@parametrize_with_checks([quick(n_updates=2), mg.MGRGCNNRegressor(n_updates=2, random_state=0)])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_ROWS', 'MAX_COLUMNS', 'MAX_CELLS', 'MAX_LEVELS', 'check_size', 'check_unique', 'require_columns', 'as_table',
            'as_names', 'attribute_names', 'chunks', 'named_like_id', 'id_names', 'is_numeric', 'numeric_names',
-           'as_numbers', 'spelled', 'spelling', 'category_codes']
+           'as_numbers', 'spelled', 'spelling', 'category_codes', 'subject_codes', 'visit_times']
 
 # %% ../../nbs/00_core/01_tables.ipynb #b314bebc
 import re
@@ -182,3 +182,22 @@ def category_codes(column: pd.Series) -> tuple[np.ndarray, list]:
     order = sorted(commonest, key=lambda key: (isinstance(commonest[key], str), commonest[key]))
     position = {key: code for code, key in enumerate(order)}
     return np.array([*(position.get(key, -1) for key in keys), -1])[codes], [commonest[key] for key in order]
+
+# %% ../../nbs/00_core/01_tables.ipynb #d96f78bd
+def subject_codes(column: pd.Series) -> np.ndarray:
+    "A number for each row's subject, in the order of their ids. Padding doesn't make another id."
+    ids = column.astype("str").str.strip().replace("", None) if column.dtype.kind == "O" else column
+    if empty := ids.isna().sum():
+        raise InputError(f"Column {column.name!r} is empty in {empty} rows. Every visit needs a subject.")
+    return pd.factorize(ids, sort=True)[0]
+
+
+def visit_times(column: pd.Series) -> np.ndarray:
+    "Numbers as they are, and dates as days."
+    if empty := column.isna().sum():
+        raise InputError(f"Column {column.name!r} is empty in {empty} rows. Every visit needs a time.")
+    if column.dtype.kind in "iuf":
+        return as_numbers(column.to_frame())[:, 0]
+    if (dates := pd.to_datetime(column, format="ISO8601", errors="coerce")).isna().any():
+        raise InputError(f"Column {column.name!r} should hold numbers, or dates in the form 2011-04-19.")
+    return ((dates - dates.min()) / pd.Timedelta(days=1)).to_numpy()

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import inv
 from scipy.sparse.csgraph import connected_components
 
 # %% ../../nbs/02_data/04_conditional.ipynb #b1381ad6
@@ -35,7 +36,7 @@ def _integrate_out(K: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.ndarray
     "The covariance of the block `a` given the rest, minus its slopes on the rest, and the rest's precision."
     if not a.any():
         return K[:0, :0], K[:0], K
-    covariance, across = np.linalg.inv(K[a][:, a]), K[a][:, ~a]
+    covariance, across = inv(K[a][:, a], assume_a="pos", check_finite=False), K[a][:, ~a]
     slopes = covariance @ across
     return covariance, slopes, K[~a][:, ~a] - across.T @ slopes
 

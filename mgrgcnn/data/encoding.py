@@ -134,11 +134,11 @@ def fit_encoder(
     *,
     scaling: str = "standard",  # or "range", for [-1, 1]
     max_missing: float = 1.0,  # drop a column with a larger share of missing cells
-    min_count: int = 1,  # remember no category, and no column, of fewer subjects
     attributes: Sequence[str] = (),  # columns to leave out of the matrix
+    schema: Schema | None = None,  # by default it is learnt from `table`
 ) -> Encoder:
     "Learn the columns' kinds, categories and scales."
-    schema = learn_schema(table, min_count)
+    schema = schema or learn_schema(table)
     for name, share in table.isna().mean().items():
         if name in attributes:
             schema.columns[name].unused = "attribute"

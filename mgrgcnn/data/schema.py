@@ -6,6 +6,7 @@
 __all__ = ['Column', 'Schema', 'learn_schema']
 
 # %% ../../nbs/02_data/00_schema.ipynb #56cec0ff
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,9 +38,10 @@ class Schema:
     roles: dict[str, str]
 
 # %% ../../nbs/02_data/00_schema.ipynb #16729338
-def _number_column(values: np.ndarray, min_count: int) -> Column:
-    seen = values[~np.isnan(values)]
-    if len(seen) < max(min_count, 1):
+def _number_column(values: np.ndarray, subjects: np.ndarray, min_count: int) -> Column:
+    known = ~np.isnan(values)
+    seen = values[known]
+    if np.count_nonzero(np.bincount(subjects[known])) < max(min_count, 1):
         return Column("number", [], None, f"fewer than {min_count} subjects" if len(seen) else "empty")
     low, high = float(seen.min()), float(seen.max())
     if low == high:
@@ -49,25 +51,31 @@ def _number_column(values: np.ndarray, min_count: int) -> Column:
     return Column("number", [], float(seen.mean()))
 
 
-def _category_column(column: pd.Series, min_count: int) -> Column:
+def _category_column(column: pd.Series, subjects: np.ndarray, min_count: int) -> Column:
     codes, levels = category_codes(column)
     if len(levels) > MAX_LEVELS:
         raise InputError(f"Column {column.name!r} has over {MAX_LEVELS:,} categories. Drop it, or group them.")
-    counts = np.bincount(codes[codes >= 0], minlength=1)
+    counts = np.bincount(np.unique((subjects * MAX_LEVELS + codes)[codes >= 0]) % MAX_LEVELS, minlength=1)
     common = [levels[code] for code in np.flatnonzero(counts >= max(min_count, 1))]
     if not common:
         return Column("category", [], None, f"fewer than {min_count} subjects per category")
     return Column("category", common, levels[counts.argmax()], "constant" if len(levels) == 1 else "")
 
 # %% ../../nbs/02_data/00_schema.ipynb #22e79da7
-def learn_schema(table: pd.DataFrame, min_count: int = 1) -> Schema:
-    "The schema of some training rows. It remembers nothing that fewer than `min_count` subjects share."
+def learn_schema(
+    table: pd.DataFrame,
+    min_count: int = 1,  # remember nothing that fewer subjects share
+    aside: Mapping[str, str] | None = None,  # columns to learn nothing about, each with the reason
+    subjects: np.ndarray | None = None,  # the number of each row's subject, if rows are visits
+) -> Schema:
+    "The schema of some training rows."
     roles = dict(zip(["id"], id_names(table), strict=False))
-    table = table.drop(columns=list(roles.values()))
+    aside = dict.fromkeys(roles.values(), "identifier") | dict(aside or {})
+    table, subjects = table.drop(columns=list(aside)), np.arange(len(table)) if subjects is None else subjects
     numeric = numeric_names(table)
-    columns = {name: Column("category", [], None, "identifier") for name in roles.values()}
+    columns = {name: Column("category", [], None, reason) for name, reason in aside.items()}
     for name, values in zip(numeric, as_numbers(table, numeric).T, strict=True):
-        columns[name] = _number_column(values, min_count)
+        columns[name] = _number_column(values, subjects, min_count)
     for name in table.columns.difference(numeric, sort=False):
-        columns[name] = _category_column(table[name], min_count)
+        columns[name] = _category_column(table[name], subjects, min_count)
     return Schema(columns, roles)

@@ -7,7 +7,7 @@ __all__ = ['Outcome']
 
 # %% ../../nbs/03_outcomes/00_outcome.ipynb #df3b0a7a
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -15,18 +15,29 @@ import numpy as np
 class Outcome(ABC):
     "A kind of outcome, with the constants that a fit learns about it."
 
+    link: ClassVar[str] = "log odds"  # what a score is measured in
+    is_unbounded: ClassVar[bool] = False  # whether predictions should follow a feature far into its tails
+
     @property
     @abstractmethod
     def n_outputs(self) -> int:
         "The number of scores per subject."
 
-    @abstractmethod
-    def strata(self, labels: np.ndarray) -> np.ndarray:
-        "A number per subject, which every fold should have its share of."
+    def strata(self, values: np.ndarray) -> np.ndarray:
+        "A number per subject; every fold should have its share of each, and of the low and high ones."
+        return values
 
     @abstractmethod
     def fitted(self, labels: np.ndarray, weights: np.ndarray) -> Self:
         "This outcome, with the fit that uses no features."
+
+    def rebased(self, labels: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> Self:
+        "This outcome with its baseline fitted around `scores`, if it has more to it than their intercepts."
+        return self
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        "The labels that the other methods take, from class numbers, measurements, or times and events."
+        return values
 
     @abstractmethod
     def predict(self, scores: np.ndarray) -> np.ndarray:
@@ -43,3 +54,15 @@ class Outcome(ABC):
     @abstractmethod
     def curvature(self, labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
         "The loss's second derivatives, a square matrix per subject."
+
+    def dispersion(self, mean_loss: float) -> float:
+        "What to divide the loss by to make it a log likelihood, given its mean in a good fit."
+        return 1.0
+
+    def merit(self, labels: np.ndarray, scores: np.ndarray) -> float:
+        "How good some scores are, for a search of settings; more is better."
+        return -float(self.loss(labels, scores).mean())
+
+    def direction(self, target: int) -> np.ndarray:
+        "The combination of the scores that explains a class or a cause, counted from zero."
+        return np.eye(self.n_outputs)[target]

@@ -19,7 +19,15 @@ from .path import Examples, held_out_mean
 from .ridge import ridge_path
 
 # %% ../../nbs/08_predictor/05_additive.ipynb #5654952c
-BLOCK_WEIGHTS = {"deviation": 0.2, "score": 0.2, "smooth": 0.2, "ramp": 1.0, "gap": 2.5}
+BLOCK_WEIGHTS = {
+    "deviation": 0.2,
+    "score": 0.2,
+    "smooth": 0.2,
+    "change": 0.2,
+    "linear": 0.5,
+    "ramp": 1.0,
+    "gap": 2.5,
+}
 TEMPERING = 0.8
 
 
@@ -52,15 +60,16 @@ class AdditivePath:
             data.held[:, rows],
             data.weights[rows],
         )
-        fits, losses = [], []
+        fits, losses, judged = [], [], weights * held.any(axis=0)
         for fit, scores in ridge_path(
             X, data.outcome, labels, ~held * weights, prior_variances(data), PENALTIES
         ):
             fits.append(fit)
-            losses.append(data.outcome.loss(labels, held_out_mean(held, scores)) @ (weights * held.any(axis=0)))
-            if losses[-1] > min(losses) + HOPELESS:
+            losses.append(data.outcome.loss(labels, held_out_mean(held, scores)) @ judged)
+            excess = (np.array(losses) - min(losses)) / data.outcome.dispersion(min(losses) / judged.sum())
+            if excess[-1] > HOPELESS:
                 break
-        path = cls(np.tensordot(softmax(-np.array(losses) / 2), fits, 1))
+        path = cls(np.tensordot(softmax(-excess / 2), fits, 1))
         return path, held_out_mean(data.held, path.scores(data.basis, data.inputs))
 
     def scores(self, basis: Basis, inputs: Inputs) -> np.ndarray:

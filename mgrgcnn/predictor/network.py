@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..core.archive import KINDS, Kind
+from ..core.archive import Kind, declare
+from ..gcnn import GraphConvolution
+from ..graphs import EarlierVisits
 from .path import N_MEMBERS
 from ..rgcnn.network import Recurrence
 
@@ -23,6 +25,7 @@ class Batch(NamedTuple):
     values: Tensor  # (subjects, features)
     detail: Tensor  # (subjects, ramps and gaps)
     peers: Tensor  # (subjects, graphs, features)
+    decay: Tensor  # (subjects,): the graph of earlier visits
 
 
 class Shape(NamedTuple):
@@ -34,6 +37,7 @@ class Shape(NamedTuple):
     n_outputs: int
     n_hidden: int  # units of the identity graph; every other graph gets an eighth as many
     n_steps: int
+    has_visits: bool = False
 
 # %% ../../nbs/08_predictor/06_network.ipynb #f25043d2
 SCORE_RANGE = 6  # each step adds at most 1 to a column of Z; we scale the sum to reach risks of 1 in 400
@@ -56,6 +60,10 @@ class PeerNetwork(nn.Module):
         )
         self.bias = nn.Parameter(torch.full((N_MEMBERS, 1, width), 0.01))
         self.recurrence = Recurrence(width, p + shape.n_outputs, shape.n_steps, generator, [N_MEMBERS])
+        self.visits = None
+        if shape.has_visits:
+            self.visits = GraphConvolution(p + shape.n_outputs, width, generator, members=[N_MEMBERS])
+            nn.init.zeros_(self.visits.weight)
         with torch.no_grad():  # start close to the Gaussian's guess, with gates that are far from flat
             self.recurrence.update.weight.zero_()[..., p:].normal_(0, 0.1, generator=generator)
             self.recurrence.memory.gates.weight.mul_(2)
@@ -72,7 +80,13 @@ class PeerNetwork(nn.Module):
         fixed = torch.cat([batch.detail @ W_detail, -from_peers], dim=2) + self.bias
         W = nn.functional.pad(torch.cat([W_0, W_graphs.flatten(2)], dim=2), (0, 0, 0, shape.n_outputs))
         start = nn.functional.pad(batch.values, (0, shape.n_outputs)).expand(N_MEMBERS, -1, -1)
-        Z = self.recurrence(start, lambda Z: torch.baddbmm(fixed, Z, W))
+        earlier = EarlierVisits(batch.decay)
+
+        def convolve(Z: Tensor) -> Tensor:
+            own = torch.baddbmm(fixed, Z, W)
+            return own if self.visits is None else own + self.visits(Z, earlier)
+
+        Z = self.recurrence(start, convolve)
         return Z[..., p:] * (SCORE_RANGE / shape.n_steps), Z[..., :p] - batch.values
 
 # %% ../../nbs/08_predictor/06_network.ipynb #3295d2b5
@@ -87,18 +101,21 @@ WEIGHTS = {  # by its name in a saved file, each tensor of the network
     "gate_bias": "recurrence.memory.gates.bias",
     "update_weight": "recurrence.update.weight",
     "update_bias": "recurrence.update.bias",
+    "visit_weight": "visits.weight",
+    "visit_bias": "visits.bias",
 }
 
 
-def restored_network(shape: tuple, *weights: np.ndarray) -> PeerNetwork:
-    "A network that is ready to predict, from its shape and its `WEIGHTS` in order."
+def restored_network(shape: tuple, weights: dict[str, np.ndarray]) -> PeerNetwork:
+    "A network that is ready to predict."
     network = PeerNetwork(Shape(*shape), torch.Generator())
-    network.load_state_dict(dict(zip(WEIGHTS.values(), map(torch.tensor, weights), strict=True)))
+    network.load_state_dict({WEIGHTS[name]: torch.tensor(array) for name, array in weights.items()})
     return network.double().requires_grad_(False)
 
 
 def _parts(network: PeerNetwork) -> list:
-    return [network.shape, *(network.state_dict()[name].float().numpy() for name in WEIGHTS.values())]
+    state = network.state_dict()
+    return [network.shape, {name: state[key].float().numpy() for name, key in WEIGHTS.items() if key in state}]
 
 
-KINDS["peer network"] = Kind(PeerNetwork, ("shape", *WEIGHTS), _parts, restored_network)
+declare("peer network", Kind(PeerNetwork, ("shape", "weights"), _parts, restored_network))

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from ..core.splits import Seed, deal_folds
 from ..outcomes.outcome import Outcome
@@ -21,11 +22,10 @@ from .basis import Basis, Inputs
 N_MEMBERS = 5
 
 
-def make_folds(strata: np.ndarray, validation: np.ndarray | None, seed: Seed) -> np.ndarray:
-    "The rows that each member is judged on, as a mask of shape (members, rows): its fold, or `validation`."
-    if validation is not None:
-        return np.tile(validation, (N_MEMBERS, 1))
-    return deal_folds(strata, N_MEMBERS, seed) == np.arange(N_MEMBERS)[:, None]
+def make_folds(strata: np.ndarray, units: np.ndarray, seed: Seed) -> np.ndarray:
+    "The rows that each member is judged on, as a mask of shape (members, rows). A unit's rows stay together."
+    folds = deal_folds(pd.Series(strata).groupby(units).max().to_numpy(), N_MEMBERS, seed)
+    return folds[np.unique(units, return_inverse=True)[1]] == np.arange(N_MEMBERS)[:, None]
 
 
 def held_out_mean(held: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -47,15 +47,16 @@ class Examples:
 
     @cached_property
     def relevance(self) -> np.ndarray:
-        "One plus the squared test statistic, averaged over the outputs, for each member and column."
+        "One plus the squared test statistic, pooled over the outputs, for each member and column."
         X, training = self.inputs.columns, (~self.held * self.weights).astype(np.float32)
         shares = training / training.sum(axis=1, keepdims=True)
         residuals = self.outcome.gradient(self.labels, np.zeros((len(X), self.outcome.n_outputs))).T
         residuals = (residuals - (shares @ residuals.T)[..., None]).astype(np.float32)
         tilted = shares[:, None] * residuals
         variance = np.array([np.einsum("r,rc,rc->c", share, X, X) for share in shares]) - (shares @ X) ** 2
-        explained = (tilted @ X) ** 2 / np.vecdot(tilted, residuals).clip(1e-12)[..., None]
-        return 1 + (~self.held).sum(axis=1, keepdims=True) * explained.mean(axis=1) / variance.clip(1e-6)
+        spread = np.vecdot(tilted, residuals).clip(1e-12)[..., None] ** 0.5
+        explained = ((tilted @ X) ** 2 / spread).sum(axis=1) / spread.sum(axis=1)
+        return 1 + (training > 0).sum(axis=1, keepdims=True) * explained / variance.clip(1e-6)
 
 # %% ../../nbs/08_predictor/03_path.ipynb #0b1d95a8
 class Path(Protocol):

@@ -14,10 +14,10 @@ import pandas as pd
 import torch
 
 from ..core.archive import stored
-from ..core.tables import chunks
+from ..data.timeline import whole_subjects
 from .basis import Basis, Inputs
 from .network import Batch, PeerNetwork, Shape
-from .path import N_MEMBERS, Examples, held_out_mean
+from .path import Examples, held_out_mean
 from .training import HIDDEN_SHARE, MAX_JUDGED, Lessons, train
 
 # %% ../../nbs/08_predictor/08_recurrent.ipynb #0f444f27
@@ -35,10 +35,10 @@ def _detail(basis: Basis, features: np.ndarray) -> np.ndarray:
     return np.flatnonzero(basis.owners.index.isin(["ramp", "gap"]) & np.isin(basis.owners, features))
 
 
-def _batch(basis: Basis, inputs: Inputs, features: np.ndarray, cells: np.ndarray | slice) -> Batch:
+def _batch(basis: Basis, inputs: Inputs, features: np.ndarray, cells: np.ndarray | slice, dtype: type) -> Batch:
     peers = basis.peers.means[..., features].swapaxes(0, 1)[cells]
-    parts = inputs.values[:, features], inputs.columns[:, _detail(basis, features)], peers
-    return Batch(*(torch.from_numpy(np.ascontiguousarray(part, inputs.columns.dtype)) for part in parts))
+    parts = inputs.values[:, features], inputs.columns[:, _detail(basis, features)], peers, inputs.decay
+    return Batch(*(torch.from_numpy(np.ascontiguousarray(part, dtype)) for part in parts))
 
 
 def network_shape(basis: Basis, features: np.ndarray, n_outputs: int, settings: dict) -> Shape:
@@ -46,7 +46,7 @@ def network_shape(basis: Basis, features: np.ndarray, n_outputs: int, settings: 
     subsets = np.array([np.isin(features, subset) for subset in basis.peers.subsets.values()])
     along = None if basis.feature_graph is None else basis.feature_graph.toarray()[np.ix_(features, features)]
     sizes = len(_detail(basis, features)), n_outputs, settings["n_hidden"], settings["n_steps"]
-    return Shape(subsets.reshape(-1, len(features)).T, along, *sizes)
+    return Shape(subsets.reshape(-1, len(features)).T, along, *sizes, has_visits="change" in basis.extras)
 
 # %% ../../nbs/08_predictor/08_recurrent.ipynb #e5b800f3
 def _starting_scales(data: Examples, taken: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -66,7 +66,9 @@ def _lessons(data: Examples, features: np.ndarray, device: str, rng: np.random.G
         data.hide(features, HIDDEN_SHARE, rng) for _ in range(np.clip(VIEW_BUDGET // (n * (p + 100)), 2, 6))
     ]
     guesses, hidden = (torch.tensor(np.array(part), device=device) for part in zip(*views, strict=True))
-    plain = Batch(*(part.to(device) for part in _batch(data.basis, data.inputs, features, slice(None))))
+    plain = Batch(
+        *(part.to(device) for part in _batch(data.basis, data.inputs, features, slice(None), np.float32))
+    )
     ramps = data.basis.ramps[0][np.isin(data.basis.ramps[0], features)]
     return Lessons(data, plain, torch.tensor(features.searchsorted(ramps), device=device), guesses, hidden)
 
@@ -79,15 +81,6 @@ def _correction_slopes(network: PeerNetwork, lessons: Lessons) -> np.ndarray:
         together = together + (offered * (lessons.plain.values[rows] - batch.values)).sum(dim=(0, 1))
         size = size + offered.square().sum(dim=(0, 1))
     return (together / size).clamp(0, 1).numpy(force=True)
-
-
-def _held_out_scores(network: PeerNetwork, lessons: Lessons) -> np.ndarray:
-    data = lessons.data
-    rows, scores = lessons.held_rows(len(data.labels)), np.zeros((*data.held.shape, data.outcome.n_outputs))
-    for part in chunks(rows.shape[1]):
-        own = rows[:, part]
-        scores[np.arange(N_MEMBERS)[:, None], own] = network(lessons.batch(own))[0].numpy(force=True)
-    return held_out_mean(data.held, scores)
 
 # %% ../../nbs/08_predictor/08_recurrent.ipynb #ab9af3ee
 @stored("network path", "features", "predicting", "imputing", "slopes", "history")
@@ -110,17 +103,20 @@ class NetworkPath:
         network.relevance[..., 0] = torch.tensor(_starting_scales(data, taken, features))
         lessons = _lessons(data, features, settings["device"], rng)
         predicting, imputing, history = train(network.to(settings["device"]), lessons, settings, rng)
-        held_out, slopes = _held_out_scores(predicting, lessons), _correction_slopes(imputing, lessons)
-        return cls(features, predicting.cpu().double(), imputing.cpu().double(), slopes, history), held_out
+        slopes = _correction_slopes(imputing, lessons)
+        path = cls(features, predicting.cpu().double(), imputing.cpu().double(), slopes, history)
+        scores = [path.scores(data.basis, data.inputs.take(rows)) for rows in whole_subjects(data.inputs.decay)]
+        return path, held_out_mean(data.held, np.hstack(scores))
 
     def scores(self, basis: Basis, inputs: Inputs) -> np.ndarray:
-        return self.predicting(_batch(basis, inputs, self.features, inputs.cells))[0].numpy()
+        return self.predicting(_batch(basis, inputs, self.features, inputs.cells, float))[0].numpy()
 
     def contributions(self, basis: Basis, inputs: Inputs, direction: np.ndarray) -> np.ndarray:
-        batch = Batch(*(part.requires_grad_() for part in _batch(basis, inputs, self.features, inputs.cells)))
+        batch = _batch(basis, inputs, self.features, inputs.cells, float)
+        leaves = [part.requires_grad_() for part in (batch.values, batch.detail, batch.peers)]
         total = (self.predicting(batch)[0].mean(dim=0) @ torch.tensor(direction)).sum()
         values, detail, peers = (
-            x.detach() * g for x, g in zip(batch, torch.autograd.grad(total, batch), strict=True)
+            x.detach() * g for x, g in zip(leaves, torch.autograd.grad(total, leaves), strict=True)
         )
         owners = torch.tensor(np.r_[self.features, basis.owners.iloc[_detail(basis, self.features)]])
         by_feature = values.new_zeros(inputs.values.shape).index_add(
@@ -131,6 +127,6 @@ class NetworkPath:
     def corrections(self, basis: Basis, inputs: Inputs) -> np.ndarray:
         "What to add to the Gaussian's guess at each cell."
         corrections = np.zeros(inputs.values.shape)
-        offered = self.imputing(_batch(basis, inputs, self.features, inputs.cells))[1]
+        offered = self.imputing(_batch(basis, inputs, self.features, inputs.cells, float))[1]
         corrections[:, self.features] = self.slopes * offered.mean(dim=0).numpy()
         return corrections

@@ -74,10 +74,13 @@ def stack_paths(data: Examples, fits: dict[str, tuple[Path, np.ndarray]]) -> tup
     "The stack of some fitted paths, and its held-out scores for the rows that were judged."
     judged, shares = data.held.any(axis=0), np.array([SHARES[name] for name in fits])
     scores = np.stack([held_out[judged] for _, held_out in fits.values()], axis=2)
-    mix, intercept = weigh_paths(
-        scores, data.outcome, data.labels[judged], data.weights[judged], shares / shares.sum()
+    labels, row_weights = data.labels[judged], data.weights[judged]
+    best = min(
+        np.average(data.outcome.loss(labels, path), weights=row_weights) for path in scores.transpose(2, 0, 1)
     )
-    stretch = 1 + min(0.1, 80 / len(scores)) if judged.all() else 1
+    dispersion = data.outcome.dispersion(best)
+    mix, intercept = weigh_paths(scores, data.outcome, labels, row_weights / dispersion, shares / shares.sum())
+    stretch = 1 + dispersion * min(0.1, 80 / len(scores)) if judged.all() else 1
     weights = dict(zip(fits, (stretch * mix).tolist(), strict=True))
     shifted = intercept + (1 - stretch) * scores.mean(axis=0) @ mix
     return Stack({name: path for name, (path, _) in fits.items()}, weights, shifted), scores @ mix + intercept

@@ -38,12 +38,12 @@ class Lessons:
         "Some rows as they are; or in a `view`, with no ramps for its hidden cells or the `dropped` ones."
         detail, peers = self.plain.detail[rows], self.plain.peers[self.data.inputs.cells[rows]]
         if view is None:
-            return Batch(self.plain.values[rows], detail, peers)
+            return Batch(self.plain.values[rows], detail, peers, self.plain.decay[rows])
         shown = (~(self.hidden[view][rows] | dropped)).float()
         detail[..., : len(self.ramp_owners)] *= (
             shown.flatten(0, 1).index_select(1, self.ramp_owners).view(*rows.shape, -1)
         )
-        return Batch(self.guesses[view][rows], detail, peers)
+        return Batch(self.guesses[view][rows], detail, peers, self.plain.decay[rows])
 
     def held_rows(self, most: int) -> np.ndarray:
         "Up to `most` of the rows that each member is judged on. A shorter list starts again, to fill its row."
@@ -78,7 +78,7 @@ def held_out_losses(network: PeerNetwork, lessons: Lessons) -> dict[str, float]:
     batch = lessons.batch(rows, view=0)
     errors = _cell_errors(lessons, rows, 0, batch, network(batch)[1])
     return {
-        "cross-entropy": float(np.average(losses, weights=data.weights[rows])),
+        "cross-entropy": float((losses * data.weights[rows]).mean()),
         "reconstruction": float(errors.square().sum() / lessons.hidden[0][rows].sum().clamp(min=1)),
     }
 
@@ -99,6 +99,12 @@ def _adam_step(network: nn.Module, moments: dict[str, list], learning_rate: floa
             )  # fmt: skip
     network.zero_grad()
 
+# %% ../../nbs/08_predictor/07_training.ipynb #a32b5054
+def _draw(own: np.ndarray, size: int, decay: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if not decay.any():
+        return rng.choice(own, size, replace=False)
+    return own.take(rng.choice(np.flatnonzero(decay[own] == 0)) + np.arange(size), mode="wrap")
+
 # %% ../../nbs/08_predictor/07_training.ipynb #213f084d
 BATCH_SIZE = 192
 AVERAGING = 0.1  # the weight of the newest update in the running average
@@ -116,7 +122,7 @@ def train(
     average, moments = deepcopy(network).requires_grad_(False), dict[str, list]()
     lowest, best, history, idle = dict[str, float](), {}, [], 0
     for update in range(1, settings["n_updates"] + 1):
-        rows = np.array([rng.choice(own, size, replace=False) for own in training])
+        rows = np.array([_draw(own, size, lessons.data.inputs.decay, rng) for own in training])
         dropped = torch.tensor(rng.random((size, p)) < settings["dropout"], device=lessons.hidden.device)
         batch_loss(network, lessons, rows, update % n_views, dropped).backward()
         _adam_step(network, moments, settings["learning_rate"])

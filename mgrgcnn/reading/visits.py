@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError, check_choice, listed
-from ..core.tables import as_names, as_numbers, as_table, require_columns
+from ..core.tables import as_names, as_numbers, as_table, require_columns, visit_times
 
 # %% ../../nbs/01_reading/03_visits.ipynb #ba3fcedc
 @dataclass(repr=False)
@@ -42,19 +42,6 @@ def _flag(visits: pd.DataFrame, name: str) -> pd.Series:
     if not np.isin(values[~np.isnan(values)], (0, 1)).all():
         raise InputError(f"Column {name!r} should be true or false at each visit, or empty if unknown.")
     return pd.Series(values)
-
-
-def _times(column: pd.Series) -> pd.Series:
-    "Numbers as they are, and dates as days."
-    if column.isna().any():
-        raise InputError(
-            f"Column {column.name!r} is empty in {column.isna().sum()} rows. Every visit needs a time."
-        )
-    if column.dtype.kind in "iuf":
-        return pd.Series(as_numbers(column.to_frame())[:, 0])
-    if (dates := pd.to_datetime(column, format="ISO8601", errors="coerce")).isna().any():
-        raise InputError(f"Column {column.name!r} should hold numbers, or dates in the form 2011-04-19.")
-    return (dates - dates.min()) / pd.Timedelta(days=1)
 
 
 def merge_repeats(rows: pd.DataFrame, subjects: pd.Series) -> pd.DataFrame:
@@ -105,7 +92,7 @@ def visits_to_cohort(
     if (subject := visits[id]).isna().any():
         raise InputError(f"Column {id!r} is empty in {subject.isna().sum()} rows. Every visit needs a subject.")
 
-    times, events = _times(visits[time]), _flag(visits, event)
+    times, events = pd.Series(visit_times(visits[time])), _flag(visits, event)
     origin = (
         (times if baseline is None else times.where(visits[time] == baseline)).groupby(subject).transform("min")
     )
