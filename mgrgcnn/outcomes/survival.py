@@ -113,11 +113,15 @@ class Survival(Hazards):
 
     def predict(self, scores: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
         "The cumulative incidence at `times`, or at the cuts; shape (..., subjects, times, causes)."
-        h = np.moveaxis(self.hazards(scores), -1, -3)
+        return self.incidence(
+            np.moveaxis(self.hazards(scores), -1, -3), self.cuts[1:] if times is None else times
+        )
+
+    def incidence(self, h: np.ndarray, times: np.ndarray) -> np.ndarray:
+        "The same from hazards, of shape (..., subjects, intervals, causes)."
         total = h.sum(axis=-1).clip(1e-300, 1 - 1e-15)
         reached = (1 - total).cumprod(axis=-1) / (1 - total)
-        elapsed = self._elapsed(self.cuts[1:] if times is None else times)
-        stops = -np.expm1(elapsed * np.log1p(-total)[..., None, :])
+        stops = -np.expm1(self._elapsed(times) * np.log1p(-total)[..., None, :])
         return stops @ (h * (reached / total)[..., None])
 
 
