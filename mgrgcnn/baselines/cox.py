@@ -16,7 +16,7 @@ from ..core.splits import deal_folds
 
 # %% ../../nbs/09_baselines/03_cox.ipynb #c8c0f26f
 def _breslow(scores: np.ndarray, slots: np.ndarray, event: np.ndarray) -> tuple[float, np.ndarray]:
-    "The loss without its penalty, and the cumulative baseline hazard at each distinct time; `slots` ranks the times."
+    "The loss without its penalty, and the cumulative baseline hazard. `slots` ranks the distinct times."
     at_risk = np.bincount(slots, np.exp(scores))[::-1].cumsum()[::-1] + 1e-300
     n_events = np.bincount(slots, event)
     return n_events @ np.log(at_risk) - event @ scores, (n_events / at_risk).cumsum()

@@ -27,7 +27,10 @@ def _time_and_event(y: Any) -> pd.DataFrame:
         y if hasattr(y, "columns") or np.ndim(y) else [], columns=getattr(y, "columns", None)
     )
     if columns.shape[1] != 2:
-        raise InputError('y should have two columns, the time and the event, such as table[["time", "event"]].')
+        raise InputError(
+            'y should have two columns, the time and the event, such as table[["time", "event"]]. '
+            "Otherwise y should be a 1d array with those two fields, as in scikit-survival."
+        )
     first, second = (str(name).lower() for name in columns)
     backwards = first in ("event", "status") or second == "time" or columns.dtypes.iloc[0].kind == "b"
     return columns.iloc[:, ::-1] if backwards else columns

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import stats
 
 import mgrgcnn as mg
+from mgrgcnn.core.files import write_atomically
 from mgrgcnn.core.parallel import one_thread
 
 ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -43,11 +44,26 @@ def study(key, table, **settings):
     return result
 
 
+def remembered(function):
+    """A peer's function, whose results are kept in the folder in MGRGCNN_RESULTS, if that is set."""
+    cache = os.environ.get("MGRGCNN_RESULTS")
+
+    def recall(*arguments):
+        path = Path(cache or "", "peers", f"{function.__name__} {arguments}.json")
+        if cache and not path.exists():
+            write_atomically(path, json.dumps(function(*arguments)).encode())
+        return json.loads(path.read_bytes()) if cache else function(*arguments)
+
+    return recall
+
+
 def over_cohorts(differences):
-    """For each column of paired differences, a row per cohort: the mean, its standard error and 95% interval."""
+    """From paired differences with a row per cohort: each mean, its standard error and 95% interval."""
     mean, error = differences.mean(), differences.sem()
     width = stats.t(len(differences) - 1).ppf(0.975) * error
-    return pd.DataFrame({"difference": mean, "standard error": error, "low": mean - width, "high": mean + width})
+    return pd.DataFrame(
+        {"difference": mean, "standard error": error, "low": mean - width, "high": mean + width}
+    )
 
 
 def hidden(table, share, blocks=False):
