@@ -194,7 +194,9 @@ def default_thresholds(attributes: pd.DataFrame, given: Mapping[str, float] | No
     "A threshold for each numeric attribute."
     require_columns(attributes, given or {})
     spread = {name: attributes[name].astype(float).std() for name in attributes if is_numeric(attributes[name])}
-    usual = {name: 2.0 if name == "age" else float(sd / 4) if sd > 0 else 1.0 for name, sd in spread.items()}
+    usual = {
+        name: 2.0 if name.lower() == "age" else float(sd / 4) if sd > 0 else 1.0 for name, sd in spread.items()
+    }
     return usual | dict(given or {})
 
 

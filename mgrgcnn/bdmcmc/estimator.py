@@ -26,8 +26,8 @@ from .variables import check_variables, ordered_codes
 from ..core.errors import InputError, check_choice, check_count
 from ..core.parallel import one_thread
 from ..core.splits import spawn_seeds
-from ..core.tables import as_numbers, as_table, id_names, numeric_names, require_columns
-from ..data.encoding import filled_column, level_codes
+from ..core.tables import as_numbers, as_table, id_names, level_codes, numeric_names, require_columns
+from ..data.encoding import filled_column
 
 # %% ../../nbs/10_bdmcmc/15_estimator.ipynb #fcdb43db
 @dataclass(repr=False, eq=False)

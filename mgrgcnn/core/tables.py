@@ -5,15 +5,17 @@
 # %% auto #0
 __all__ = ['MAX_ROWS', 'MAX_COLUMNS', 'MAX_CELLS', 'MAX_LEVELS', 'check_size', 'check_unique', 'require_columns', 'as_table',
            'as_names', 'attribute_names', 'chunks', 'named_like_id', 'id_names', 'is_numeric', 'numeric_names',
-           'as_numbers', 'spelled', 'spelling', 'category_codes', 'subject_codes', 'visit_times']
+           'as_numbers', 'spelled', 'spelling', 'category_codes', 'level_codes', 'subject_codes', 'visit_times']
 
 # %% ../../nbs/00_core/01_tables.ipynb #b314bebc
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import narwhals
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_into_dataframe
 from pandas.api.types import infer_dtype
 from scipy.sparse import issparse
 
@@ -53,9 +55,11 @@ def require_columns(table: pd.DataFrame, names: Iterable[str]) -> None:
 
 # %% ../../nbs/00_core/01_tables.ipynb #3b3f849d
 def as_table(X: Any) -> pd.DataFrame:
-    "A DataFrame with unique text names. An array's columns become `x0`, `x1` and so on."
+    "A DataFrame with unique text names, from pandas, polars or Arrow. An array's are `x0`, `x1` and so on."
     if issparse(X):
         raise InputError("Sparse input is not supported: pass a DataFrame or a dense array.")
+    if not isinstance(X, pd.DataFrame) and is_into_dataframe(X):
+        X = narwhals.from_native(X, eager_only=True).to_pandas()
     if not isinstance(X, pd.DataFrame):
         array = np.asarray(X, dtype=object if isinstance(X, list) else None)
         if array.ndim != 2:
@@ -76,10 +80,15 @@ def as_names(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(map(str, names)))
 
 
+def _named(table: pd.DataFrame, name: str) -> list[str]:
+    "The column called `name`, in any letter case, as a list of one name or none."
+    return [name] if name in table else [other for other in table.columns.tolist() if other.lower() == name][:1]
+
+
 def attribute_names(table: pd.DataFrame, attributes: str | Iterable[str] | None) -> list[str]:
     "The attributes that the user named, or else `age` and `sex` where the table has them."
     if attributes is None:
-        return [name for name in ("age", "sex") if name in table]
+        return _named(table, "age") + _named(table, "sex")
     require_columns(table, names := as_names(attributes))
     return names
 
@@ -105,7 +114,7 @@ def named_like_id(name: str) -> bool:
 # %% ../../nbs/00_core/01_tables.ipynb #4cb683c2
 def id_names(table: pd.DataFrame, id: str | None = None) -> list[str]:
     "The id column that the user named, or else `id` if the table has it, as a list of one name or none."
-    names = [id] if id is not None else ["id"] if "id" in table else []
+    names = [id] if id is not None else _named(table, "id")
     require_columns(table, names)
     return names
 
@@ -141,6 +150,9 @@ def numeric_names(table: pd.DataFrame) -> list[str]:
     ]
 
 
+_TRUTH = {r"(?i)^\s*true\s*$": 1, r"(?i)^\s*false\s*$": 0, r"^\s*$": np.nan}
+
+
 def as_numbers(table: pd.DataFrame, names: Sequence[str] | None = None) -> np.ndarray:
     "The columns `names`, or all of them, as floats with NaN for missing cells. It may be a read-only view."
     if names is not None:
@@ -149,7 +161,7 @@ def as_numbers(table: pd.DataFrame, names: Sequence[str] | None = None) -> np.nd
     try:
         values = columns.to_numpy(dtype=float)
     except (TypeError, ValueError):
-        parsed = columns.astype(object).apply(pd.to_numeric, errors="coerce")
+        parsed = columns.astype(object).replace(_TRUTH, regex=True).apply(pd.to_numeric, errors="coerce")
         if len(words := columns.columns[(parsed.isna() & columns.notna()).any()]):
             raise InputError(f"Expected numbers but found text in {listed(words)}.") from None
         values = parsed.to_numpy(dtype=float, na_value=np.nan)
@@ -167,21 +179,38 @@ def spelled(value: object) -> str:
 
 def spelling(value: object) -> str:
     "What the ways of writing one category have in common."
-    return " ".join(spelled(value).split()).casefold()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(spelled(value).split()).casefold())
 
 
 def category_codes(column: pd.Series) -> tuple[np.ndarray, list]:
     "A code per row, -1 where missing or blank, and the sorted levels that the codes index."
     codes, unique = pd.factorize(column)
     values = [value.item() if isinstance(value, np.generic) else value for value in unique.tolist()]
+    values = [value if isinstance(value, str | int | float) else str(value) for value in values]
     keys = [spelling(value) for value in values]
-    if len(distinct := set(keys) - {""}) == 1 and len(distinct.pop()) > 1:
+    if len(distinct := set(keys) - {""}) == 1 and re.fullmatch(r"(([a-z])\2)+", distinct.pop()):
         keys = [str(value).strip() for value in values]
     rarest_first = np.argsort(np.bincount(codes + 1, minlength=len(values) + 1)[1:], kind="stable")
     commonest = {keys[i]: values[i] for i in rarest_first if keys[i]}
     order = sorted(commonest, key=lambda key: (isinstance(commonest[key], str), commonest[key]))
     position = {key: code for code, key in enumerate(order)}
     return np.array([*(position.get(key, -1) for key in keys), -1])[codes], [commonest[key] for key in order]
+
+# %% ../../nbs/00_core/01_tables.ipynb #221fd891
+def _value_key(value: object) -> str | float:
+    text = spelling(value)
+    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+        return float(text)
+    return {"true": 1.0, "false": 0.0}.get(text, text)
+
+
+def level_codes(column: pd.Series, levels: list) -> np.ndarray:
+    "The position of each cell in `levels`: -1 if it is missing, and -2 if it is some other value."
+    codes, values = pd.factorize(column)
+    by_value = {_value_key(level): code for code, level in enumerate(levels)} | {"": -1}
+    exact = {str(level).strip(): code for code, level in enumerate(levels)}
+    found = [exact.get(str(value).strip(), by_value.get(_value_key(value), -2)) for value in values]
+    return np.array([*found, -1])[codes]
 
 # %% ../../nbs/00_core/01_tables.ipynb #d96f78bd
 def subject_codes(column: pd.Series) -> np.ndarray:

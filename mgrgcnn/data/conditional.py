@@ -29,7 +29,7 @@ def _shared_gaps(missing: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]
         group[np.bincount(group)[group] < SMALLEST_BLOCK] = -1
     for number in np.unique(group):
         rows = np.flatnonzero(group == number)
-        yield rows, missing[rows].all(axis=0) & (len(rows) >= SMALLEST_BLOCK)
+        yield rows, np.logical_and(missing[rows].all(axis=0), len(rows) >= SMALLEST_BLOCK)
 
 
 def _integrate_out(K: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -25,7 +25,6 @@ class Number(Outcome):
     mean: float = 0.0
     scale: float = 1.0
     n_outputs = 1
-    link = "prediction"
     is_unbounded = True
 
     def fitted(self, labels: np.ndarray, weights: np.ndarray) -> Self:

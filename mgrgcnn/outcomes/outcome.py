@@ -15,7 +15,6 @@ import numpy as np
 class Outcome(ABC):
     "A kind of outcome, with the constants that a fit learns about it."
 
-    link: ClassVar[str] = "log odds"  # what a score is measured in
     is_unbounded: ClassVar[bool] = False  # whether predictions should follow a feature far into its tails
 
     @property

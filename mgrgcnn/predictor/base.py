@@ -9,6 +9,7 @@ __all__ = ['MAX_FEATURES', 'Settings', 'Fitting', 'DefaultModel']
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,16 +22,19 @@ from ..core.errors import InputError, check_count, listed
 from ..core.parallel import one_thread
 from ..core.privacy import MIN_GROUP, min_group
 from ..core.splits import spawn_seeds
-from ..core.tables import as_names
-from ..data.checks import follow_up_columns, subject_column
-from ..data.completion import MAX_FITTED_ROWS, fit_gaussian
+from ..core.tables import as_names, as_table, id_names
+from ..data.checks import follow_up_columns, refuse_identifiers, subject_column
+from ..data.completion import MAX_FITTED_ROWS, fit_completer
+from ..data.drift import OddRows, changed_columns, odd_cells, patient_flags, refuse_changes
 from ..data.encoding import fit_encoder
+from ..data.outliers import without_outliers
 from ..data.schema import learn_schema
 from ..data.timeline import Timeline, learn_timeline, whole_subjects
 from ..glm import term_name
 from ..graphs import describe_graphs
-from ..outcomes.contract import TableModel, is_known
+from ..outcomes.contract import TableModel, check_aligned, is_known
 from ..outcomes.outcome import Outcome
+from ..outcomes.survival import time_and_event
 from .additive import AdditivePath
 from .basis import Inputs, feature_operator, fit_basis, softened
 from .design import graph_attributes, graph_subsets, hider, training_inputs, with_past
@@ -65,7 +69,7 @@ class Settings(TableModel):
     random_state: Any = None
     subject: str | None = None  # if rows are visits, the column that says whose
     visit: str | None = None  # and the column that says when: numbers, or dates
-    trust: Any = ()  # features that only look like an id, a date or the length of follow-up
+    trust: Any = ()  # columns to accept though they look like an id, a date or follow-up, or have changed
 
     def _check_settings(self) -> None:
         check_count("n_hidden", self.n_hidden)
@@ -87,7 +91,9 @@ class Settings(TableModel):
             if table[self.visit].dtype.kind not in "iuf":
                 aside[self.visit] = "date of the visit"
         features, trust = table.drop(columns=list(aside)), [*as_names(self.trust), self.visit or ""]
-        if times := follow_up_columns(features, trust, values if values.ndim == 2 else None):
+        times = follow_up_columns(features, trust, values if values.ndim == 2 else None)
+        refuse_identifiers(features.drop(columns=times), trust)
+        if times:
             warnings.warn(
                 f"Left out, as known only after follow-up: {listed(times)}. See trust=.", stacklevel=3
             )
@@ -116,6 +122,7 @@ class Fitting(Settings):
         "Learn from the rows whose outcome is known."
         table, values, mask = self._fit_inputs(X, y, validation)
         self._check_settings()
+        check_aligned(X, sample_weight=sample_weight)
         rng, weights = (
             np.random.default_rng(spawn_seeds(self.random_state, 1)),
             check_weights(sample_weight, is_known(values)),
@@ -129,20 +136,21 @@ class Fitting(Settings):
         else:
             rows = subject_rows(table.drop(columns=list(aside)), values, weights, rng)
         self.min_group_ = min_group(rows.units.max() + 1)
-        values = values[rows.index]
+        values = values[rows.chosen]
         values[rows.weights == 0] = values[rows.weights.argmax()]  # any valid outcome will do, with no weight
         outcome = self._new_outcome(values[rows.weights > 0])
         labels = outcome.encode(values)
         self.outcome_ = outcome.fitted(labels, rows.weights)
         held = make_folds(outcome.strata(values), rows.units, rng) if mask is None else _validated(mask, rows)
         with one_thread():  # the products are too small to share out
-            inputs, hide = self._prepare(table.iloc[rows.index], rows, aside, rng)
+            inputs, hide = self._prepare(table.iloc[rows.chosen], rows, aside, rng)
             data = Examples(self.basis_, inputs, self.outcome_, labels, rows.weights, held, hide)
             scores = np.full(
                 (len(labels) + 1, outcome.n_outputs), np.nan
             )  # the last row is for the unused ones
             scores[np.flatnonzero(judged := held.any(axis=0))] = self._fit_paths(data, int(rng.integers(2**31)))
         self.held_out_scores_ = scores[rows.places]
+        self.encoder_.schema.roles = _roles(X, y, self.subject, self.visit)
         if judged.all():
             self.outcome_ = self.outcome_.rebased(labels, rows.weights, scores[:-1])
         return self
@@ -151,19 +159,16 @@ class Fitting(Settings):
         self, table: pd.DataFrame, rows: Rows, aside: dict, rng: np.random.Generator
     ) -> tuple[Inputs, Callable]:
         "Fit everything that needs no outcome. Return the rows' inputs, and a function that hides their cells."
-        self.encoder_ = encoder = fit_encoder(
-            table, schema=learn_schema(table, self.min_group_, aside, rows.units)
-        )
+        table, emptied = without_outliers(table.drop(columns=list(aside)), rows.units, self.min_group_)
+        schema = learn_schema(table, self.min_group_, aside, rows.units, emptied)
+        self.encoder_ = encoder = fit_encoder(table, schema=schema)
         if len(encoder.sources) > (limit := MAX_FEATURES // (2 if self.timeline_ else 1)):
             raise InputError(f"The model takes up to {limit:,} features. Select some first.")
         Z, size = encoder.transform(table), safe_group(rows.units)
         extended = with_past(Z, rows.decay) if self.timeline_ else Z
-        gaussian = fit_gaussian(extended, size)
-        self.gaussian_, completed, missing = (
-            gaussian.model,
-            gaussian.complete(extended)[:, : Z.shape[1]],
-            np.isnan(Z),
-        )
+        self.gaussian_, owns = fit_completer(extended, size, rng)
+        complete = partial(self.gaussian_.complete, owns=owns)
+        completed, missing = complete(extended)[:, : Z.shape[1]], np.isnan(Z)
         self.attributes_, self.thresholds_ = graph_attributes(
             table, Z, encoder, self.attributes, self.candidates, self.thresholds
         )
@@ -178,7 +183,7 @@ class Fitting(Settings):
             completed, missing, peers, cells, rows.decay, size, along, self.outcome_.is_unbounded
         )
         inputs = training_inputs(self.basis_, completed, missing, cells, rows.decay)
-        return inputs, hider(extended, encoder.sources, gaussian)
+        return inputs, hider(extended, encoder.sources, complete)
 
     def _fit_paths(self, data: Examples, seed: int) -> np.ndarray:
         "Fit the paths and stack them. Return the held-out scores."
@@ -204,10 +209,19 @@ class Fitting(Settings):
         return fit_with(self.settings_)
 
 # %% ../../nbs/08_predictor/14_base.ipynb #5b7d3d53
+def _roles(X: Any, y: Any, subject: str | None, visit: str | None) -> dict[str, str]:
+    "The name of the column that has each role, where it is known."
+    ids = id_names(as_table(X), subject)
+    names = {"id": ids[0] if ids else None, "visit": visit, "outcome": getattr(y, "name", None)}
+    if hasattr(y, "columns") and len(y.columns) == 2:
+        names["time"], names["outcome"] = time_and_event(y).columns
+    return {role: str(name) for role, name in names.items() if name is not None}
+
+
 def _validated(mask: np.ndarray, rows: Rows) -> np.ndarray:
     "Every member's judged rows, given the user's validation mask."
-    held = np.isin(rows.units, rows.units[mask[rows.index]])
-    if rows.decay.any() and (held != mask[rows.index])[rows.weights > 0].any():
+    held = np.isin(rows.units, rows.units[mask[rows.chosen]])
+    if rows.decay.any() and (held != mask[rows.chosen])[rows.weights > 0].any():
         raise InputError("validation should hold all of a subject's visits or none.")
     if held.all() or not held.any():
         raise InputError("validation should leave rows with weight on both sides.")
@@ -229,9 +243,29 @@ class DefaultModel(Fitting):
     }
     timeline_: Timeline | None
 
+    def _new_table(self, X: Any) -> pd.DataFrame:
+        "New rows, once they have been held against the schema."
+        table, trust = super()._new_table(X), [*as_names(self.trust), self.visit or ""]
+        odd = odd_cells(self.encoder_, table)
+        refuse_changes(changed_columns(self.encoder_, table, odd), trust)
+        if n_flagged := (patient_flags(odd.drop(columns=trust, errors="ignore")) != "").sum():
+            warnings.warn(
+                f"{n_flagged} row(s) are odd or empty, and were scored all the same. See model.flags(X).",
+                OddRows,
+                3,
+            )
+        return table
+
+    def flags(self, X: Any) -> pd.Series:
+        "What is odd about each subject, against the training table; an empty text for most."
+        table = super()._new_table(X)
+        return patient_flags(odd_cells(self.encoder_, table))
+
     def _run(self, table: pd.DataFrame, work: Callable[[np.ndarray, Inputs], np.ndarray]) -> np.ndarray:
         "The result of `work` for every row. It is given some rows' completed values and their inputs."
-        order, decay = self.timeline_.arrange(table) if self.timeline_ else (slice(None), np.zeros(len(table)))
+        order, decay = (
+            self.timeline_.arrange(table) if self.timeline_ else (np.arange(len(table)), np.zeros(len(table)))
+        )
         Z, cells = self.encoder_.transform(table)[order], self.basis_.peers.locate(table)[order]
 
         def block(Z: np.ndarray, cells: np.ndarray, decay: np.ndarray) -> np.ndarray:
@@ -243,7 +277,7 @@ class DefaultModel(Fitting):
         with one_thread():
             pool = Parallel(min(len(blocks), cpu_count()), backend="threading")
             results = np.concatenate(pool(delayed(block)(Z[rows], cells[rows], decay[rows]) for rows in blocks))
-        return results[np.argsort(order)] if self.timeline_ else results
+        return results[np.argsort(order)]
 
     def _member_scores(self, table: pd.DataFrame) -> np.ndarray:
         "Shape (subjects, members, outputs)."
@@ -255,6 +289,10 @@ class DefaultModel(Fitting):
     def _target_number(self, target: Any) -> int:
         "Which class or cause `target` is, from zero."
         return 0
+
+    def _explained(self, target: Any) -> str:
+        "What an explanation adds up to."
+        return "prediction"
 
     @property
     def graphs_(self) -> pd.DataFrame:
@@ -278,7 +316,7 @@ class DefaultModel(Fitting):
     def explain(
         self,
         X: Any,
-        target: Any = None,  # the class, by default the last; or the cause, by default 1
+        target: Any = None,  # the class, by default the event or the highest; or the cause, by default 1
     ) -> pd.DataFrame:
         "What each `feature` and each `graph` adds to each subject's score, against an average subject."
         table, direction = self._new_table(X), self.outcome_.direction(self._target_number(target))
@@ -288,7 +326,9 @@ class DefaultModel(Fitting):
             pd.DataFrame(features, table.index).T.groupby(np.array(self.encoder_.sources), sort=False).sum().T
         )
         by_graph = pd.DataFrame(graphs, table.index, [term_name(term) for term in self.basis_.peers.subsets])
-        return pd.concat({"feature": by_column, "graph": by_graph}, axis=1)
+        return pd.concat(
+            {"feature": by_column, "graph": by_graph}, axis=1, names=[self._explained(target), None]
+        )
 
     def importance(self, X: Any, target: Any = None) -> pd.Series:
         "The mean size of each feature's and each graph's contribution, the largest first."
@@ -296,7 +336,7 @@ class DefaultModel(Fitting):
 
     def plot_importance(self, X: Any, count: int = 12, ax: Any = None, target: Any = None) -> Any:
         "The top features and every graph; for one subject, with their signs."
-        return plot_contributions(self.explain(X, target), count, self.outcome_.link, ax)
+        return plot_contributions(self.explain(X, target), count, ax)
 
     def save(self, path: str | Path, include_subjects: bool = False) -> Path:
         "Write the model to one file, which holds weights and summaries of at least ten subjects."

@@ -15,7 +15,6 @@ import pandas as pd
 import torch
 
 from ..core.tables import attribute_names
-from ..data.completion import GaussianFit
 from ..data.encoding import Encoder
 from ..data.timeline import whole_subjects
 from ..glm import Term, fit_glm
@@ -75,7 +74,7 @@ def training_inputs(
     return Inputs(softened(completed.astype(np.float32)), columns, cells, decay)
 
 
-def hider(Z: np.ndarray, sources: list[str], gaussian: GaussianFit) -> Callable:
+def hider(Z: np.ndarray, sources: list[str], complete: Callable) -> Callable:
     "A function that hides a share of some features' cells. It returns their guessed values, and the mask."
 
     def hide(features: np.ndarray, share: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +83,7 @@ def hider(Z: np.ndarray, sources: list[str], gaussian: GaussianFit) -> Callable:
             range(len(names)), source[features]
         )
         hidden = np.pad(chosen[:, source], [(0, 0), (0, Z.shape[1] - len(source))]) & ~np.isnan(Z)
-        guesses = gaussian.complete(np.where(hidden, np.nan, Z))[:, features]
+        guesses = complete(np.where(hidden, np.nan, Z))[:, features]
         return softened(guesses).astype(np.float32), hidden[:, features]
 
     return hide

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError, listed
-from ..data.encoding import level_codes
+from ..core.tables import level_codes, spelled
 from ..outcomes.classes import MAX_CLASSES, SeveralClasses, TwoClasses
 from ..outcomes.contract import TableClassifier, TableRegressor, TableSurvival
 from ..outcomes.hazards import OrderedClasses
 from ..outcomes.number import Number
 from ..outcomes.outcome import Outcome
+from ..outcomes.positive import ask_for_positive, positive_class
 from ..outcomes.survival import Survival, survival_outcome
 from .base import DefaultModel
 from .plots import plot_curves
@@ -30,9 +31,10 @@ class MGRGCNN(DefaultModel, TableClassifier):
     "The multiple-graph recurrent graph CNN, for new patients: two classes or more."
 
     order: Any = None  # the classes from lowest to highest, such as ["CN", "MCI", "AD"]
+    positive: Any = None  # of two classes, the event; needed only if their words don't say
 
     _kind = "classifier"
-    _stored = DefaultModel._stored | TableClassifier._stored
+    _stored = DefaultModel._stored | TableClassifier._stored | {"positive": "_positive"}
     _max_classes = MAX_CLASSES
 
     @staticmethod
@@ -47,6 +49,10 @@ class MGRGCNN(DefaultModel, TableClassifier):
         self._places = None if order is None else level_codes(pd.Series(self.classes_), list(order))
         if self._places is not None and self._places.min() < 0:
             raise InputError(f"order should list every class: {listed(self.classes_.tolist())}.")
+        if len(self.classes_) == 2:
+            self._positive = positive_class(self.classes_.tolist(), self.positive, order)
+        else:
+            self._positive = len(self.classes_) - 1 if self._places is None else int(self._places.argmax())
         return values
 
     def _new_outcome(self, values: np.ndarray) -> Outcome:
@@ -59,11 +65,26 @@ class MGRGCNN(DefaultModel, TableClassifier):
         return OrderedClasses(np.zeros((n_classes - 1, 1)), self._places.argsort().argsort())
 
     def _target_number(self, target: Any) -> int:
-        if target is None:
-            return len(self.classes_) - 1
-        if (number := level_codes(pd.Series([target]), self.classes_.tolist())[0]) < 0:
-            raise InputError(f"target should be one of {listed(self.classes_.tolist())}, not {target!r}.")
+        classes, named = self.classes_.tolist(), self.positive if target is None else target
+        if (number := self._positive if named is None else positive_class(classes, named)) is None:
+            raise ask_for_positive(classes)
         return number
+
+    def _explained(self, target: Any) -> str:
+        if isinstance(self.outcome_, OrderedClasses):
+            return "log odds of a higher class"
+        return f"log odds of {spelled(self.classes_[self._target_number(target)])}"
+
+    @property
+    def positive_(self) -> Any:
+        "The class that risks and explanations are of."
+        return self.classes_[self._target_number(None)]
+
+    def _risk_of(self, scores: np.ndarray, target: Any) -> np.ndarray:
+        risks, number = self.outcome_.predict(scores), self._target_number(target)
+        if len(self.classes_) > 2:
+            return risks[..., number]
+        return risks if number else 1 - risks
 
     def _risk(self, table: pd.DataFrame) -> np.ndarray:
         return self.outcome_.predict(self._scores(table))
@@ -72,16 +93,15 @@ class MGRGCNN(DefaultModel, TableClassifier):
     def held_out_risk_(self) -> np.ndarray:
         "Each training row's risk from the member that didn't see it; for several classes, a column for each."
         scores = self.held_out_scores_
-        return self.outcome_.predict(scores)
+        return self._risk_of(scores, None) if len(self.classes_) == 2 else self.outcome_.predict(scores)
 
     def predict_spread(self, X: Any, target: Any = None) -> pd.DataFrame:
         "Each risk, with the SD and range of the five members'. It is no confidence interval."
         scores = self._member_scores(table := self._new_table(X))
-        risks, risk = self.outcome_.predict(scores), self.outcome_.predict(scores.mean(axis=1))
-        if len(self.classes_) > 2:
-            risks, risk = risks[..., self._target_number(target)], risk[:, self._target_number(target)]
+        risks, name = self._risk_of(scores, target), spelled(self.classes_[self._target_number(target)])
         spread = {"sd": risks.std(axis=1, ddof=1), "low": risks.min(axis=1), "high": risks.max(axis=1)}
-        return pd.DataFrame({"risk": risk} | spread, table.index)
+        columns = {"risk": self._risk_of(scores.mean(axis=1), target)} | spread
+        return pd.DataFrame(columns, table.index).rename_axis(columns=f"risk of {name}")
 
 # %% ../../nbs/08_predictor/15_estimator.ipynb #48a19deb
 @dataclass(repr=False, eq=False)
@@ -115,6 +135,9 @@ class MGRGCNNSurvival(DefaultModel, TableSurvival):
 
     def _target_number(self, target: Any) -> int:
         return self._cause_number(1 if target is None else target)
+
+    def _explained(self, target: Any) -> str:
+        return f"log hazard of event {self._target_number(target) + 1}"
 
     def _incidence(self, table: pd.DataFrame, times: np.ndarray) -> np.ndarray:
         return cast(Survival, self.outcome_).predict(self._scores(table), times)

@@ -9,10 +9,11 @@ __all__ = ['migrate_format_1']
 import numpy as np
 from scipy.spatial.distance import squareform
 
-from ..data.completion import Gaussian
+from ..data.completion import CLIP, Completer, Gaussian
 from ..data.encoding import Encoder
 from ..data.schema import Column, Schema
 from ..outcomes.classes import TwoClasses
+from ..outcomes.positive import positive_class
 from .additive import AdditivePath
 from .basis import Basis
 from .network import restored_network
@@ -22,10 +23,16 @@ from .stack import Stack
 from ..rgcnn.transductive import Nodes
 
 # %% ../../nbs/08_predictor/16_format_1.ipynb #bdecf221
+_STRAY = 0.1  # format 1 recorded neither ranges nor the share of rare categories
+
+
 def _encoder(old: dict) -> Encoder:
     columns = {name: Column("number", [], None) for name in old["numeric"]}
-    columns |= {name: Column("binary", [low, low + 1], None) for name, low in old["binary"].items()}
-    columns |= {name: Column("category", levels, None) for name, levels in old["levels"].items()}
+    columns |= {
+        name: Column("binary", [low, low + 1], None, "", low, low + 1, True, stray=_STRAY)
+        for name, low in old["binary"].items()
+    }
+    columns |= {name: Column("category", levels, None, stray=_STRAY) for name, levels in old["levels"].items()}
     for name, reason in old["dropped"].items():
         usual = old["usual"].get(name)
         columns[name] = Column("number" if isinstance(usual, float) else "category", [], usual, reason)
@@ -66,8 +73,11 @@ def _default_model(fitted: dict, weights: dict) -> dict:
     return {
         "outcome": TwoClasses(),
         "timeline": None,
-        "gaussian": Gaussian(
-            fitted["gaussian_"]["mean"], precision.diagonal(), squareform(precision, checks=False)
+        "positive": 0 if positive_class(fitted["classes_"].tolist()) == 0 else 1,
+        "gaussian": Completer(
+            Gaussian(
+                fitted["gaussian_"]["mean"], precision.diagonal(), squareform(precision, checks=False), CLIP
+            )
         ),
         "basis": basis,
         "stack": Stack(paths, {"additive": 1, "network": weights["network_weight"].item()}, np.zeros(1)),

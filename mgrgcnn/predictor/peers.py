@@ -15,8 +15,7 @@ import torch
 
 from ..core.archive import stored
 from ..core.privacy import group_ends
-from ..core.tables import as_numbers, category_codes, is_numeric, require_columns
-from ..data.encoding import level_codes
+from ..core.tables import as_numbers, category_codes, is_numeric, level_codes, require_columns
 from ..glm import Term
 from ..graphs import Graph, WeightedSum, attribute_graph
 

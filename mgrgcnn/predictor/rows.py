@@ -21,7 +21,7 @@ from ..data.timeline import Timeline
 class Rows(NamedTuple):
     "The training rows, in random order but for a subject's visits, which follow each other."
 
-    index: np.ndarray  # their positions in the table
+    chosen: np.ndarray  # their positions in the table
     weights: np.ndarray
     units: np.ndarray
     decay: np.ndarray  # the graph of earlier visits

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from mgrgcnn.data.completion import fit_gaussian
 from mgrgcnn.outcomes.classes import TwoClasses
 from mgrgcnn.predictor.basis import fit_basis
 from mgrgcnn.predictor.design import hider, training_inputs
@@ -16,5 +15,5 @@ def examples(Z, labels):
     missing, cells, weights = np.isnan(Z), np.zeros(len(Z), int), np.ones(len(Z))
     peers = fit_peers(pd.DataFrame(index=range(len(Z))), Z, {}, {}, 10)
     basis = fit_basis(Z, missing, peers, cells, 0.0 * cells, 10)
-    inputs, hide = training_inputs(basis, Z, missing, cells, 0.0 * cells), hider(Z, range(Z.shape[1]), fit_gaussian(Z, 10))
+    inputs, hide = training_inputs(basis, Z, missing, cells, 0.0 * cells), hider(Z, range(Z.shape[1]), np.nan_to_num)
     return Examples(basis, inputs, TwoClasses().fitted(labels, weights), labels, weights, make_folds(labels, np.arange(len(Z)), 0), hide)
