@@ -20,6 +20,8 @@ def test_the_readme_example_runs_from_a_wheel_outside_the_checkout(tmp_path):
     ZipFile(next(tmp_path.glob("dist/*.whl"))).extractall(installed)
     example = re.search(r"``` python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     checks = f"import sys; assert mg.__file__.startswith({str(installed)!r}) and 'nbdev' not in sys.modules"
+    checks += "; assert len(mg.datasets.load_pbc()) == 418"
     environment = os.environ | {"PYTHONPATH": str(installed)}
     subprocess.run([sys.executable, "-c", f"{example}\n{checks}"], cwd=tmp_path, env=environment, check=True)
-    assert (installed / "mgrgcnn/datasets/alzheimer_csf.LICENSE").exists()
+    for name in ["alzheimer_csf", "pbc"]:
+        assert (installed / f"mgrgcnn/datasets/{name}.LICENSE").exists()

@@ -98,7 +98,7 @@ def read_adni(
     max_missing: float = 0.5,  # drop a feature that is missing for a larger share of the cohort
     also: Sequence[str] = (),  # other baseline columns to keep, such as "PTEDUCAT", or "SITE" to hold out
 ) -> Cohort:
-    "The baseline table of the subjects with MCI, and whether each developed dementia within the horizon."
+    "The baseline table of the subjects with MCI, with the months to dementia or to their last visit."
     check_choice("features", features, ["imaging", "all"])
     with opened(path) as path:
         grid = read_grid(path)
@@ -120,11 +120,12 @@ def read_adni(
     state = _decoded(text("DX"), _STATES, "diagnosis").fillna(_decoded(text("DXCHANGE"), _CHANGES, "diagnosis"))
     subject = typed_table(grid._replace(cells=grid.cells.select([names["RID"]]))).iloc[:, 0]
     at_baseline = state.where(month == 0).groupby(subject).transform("max").fillna(screening)
+    worst = state.groupby([subject, month]).transform("max")
     visits = pd.DataFrame(
         {
             "RID": subject,
             "month": month,
-            "dementia": (state == DEMENTIA).where(state.notna()),
+            "dementia": (worst == DEMENTIA).where(worst.notna()),
             "normal": state == NORMAL,
             "MCI": (screening if rule == "paper" else at_baseline) == MCI,
             "sex": _decoded(text("PTGENDER"), {"female": "F", "f": "F", "male": "M", "m": "M"}, "sex"),
@@ -137,6 +138,7 @@ def read_adni(
         event="dementia",
         horizon=horizon_months,
         features=["sex"],
+        onset="visit",
         baseline=0,
         eligible="MCI",
         rule=rule,
@@ -159,4 +161,5 @@ def read_adni(
         "in the file": (subjects.iloc[0], len(names))
     }
     steps[f"over {max_missing:.0%} missing"] = len(cohort.table), len(kept)
-    return Cohort(table[["id", "age", "sex", "outcome", *extra, *kept]], flow_table(steps))
+    outcome = cohort.table.columns.drop(["id", "sex"])
+    return Cohort(table[["id", "age", "sex", *outcome, *extra, *kept]], flow_table(steps), horizon_months)
