@@ -32,13 +32,19 @@ def _identifies(column: pd.Series) -> str:
         return "a date"
     if values.dtype.kind in "iuf":
         numbers = values.to_numpy(dtype=float)
+        year = 1900 + numbers / 365.25  # were they a spreadsheet's dates, which count days from 1900
+        dated = _DATE_NAME.search(name) or re.search(r"(?i)admi[ts]|discharg|born|birth|enrol|dt$|_on$", name)
+        if dated and len(year) and ((year > 1915) & (year < 2050)).all():
+            return "a date"
         if not np.isfinite(numbers).all() or (numbers % 1).any() or (distinct := len(np.unique(numbers))) <= 20:
             return ""
         calendar = (abs(numbers // 10_000 - 2000) < 101) & (numbers // 100 % 100 <= 12) & (numbers % 100 <= 31)
         if calendar.all() or _DATE_NAME.search(name):
             return "a date"
         counts = distinct == len(numbers) and (np.ptp(numbers) < 1.5 * distinct or (np.diff(numbers) > 0).all())
-        return "an id" if counts or named_like_id(name) else ""
+        if counts or named_like_id(name):
+            return "an id"
+        return "a date" if ((year > 1980) & (year < 2040)).all() else ""
     text = pd.Series(values.unique()).astype("str")
     if len(text) and text.str.match(_DATE_TEXT).mean() > 0.8:
         return "a date"

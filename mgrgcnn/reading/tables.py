@@ -6,43 +6,69 @@
 __all__ = ['opened', 'read_grid', 'read_table']
 
 # %% ../../nbs/01_reading/02_tables.ipynb #0063d566
+import codecs
 import csv
 import gzip
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyreadstat
 from pandas.api.types import infer_dtype
 from pyarrow import parquet
 
+from ..core.codes import refuse_codes
 from ..core.errors import InputError, check_choice
 from ..core.tables import as_names, as_table, check_size, check_unique, require_columns
 from .cells import typed_table
-from .grids import Grid, check_bytes, excel_grid, text_grid
+from .grids import Grid, check_bytes
+from .labelled import READERS, read_coded, with_labels
+from .missing import Missing, codes_by_column, id_columns, without_codes
+from .text import text_grid
+from .workbooks import excel_grid
 
 # %% ../../nbs/01_reading/02_tables.ipynb #47ce9a74
-def _labelled(path: Path) -> pd.DataFrame:
-    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
-    about = read(path, metadataonly=True)[1]
-    check_size(about.number_rows or 0, about.number_columns or 0)
-    table, about = read(path)
-    for name, labels in about.variable_value_labels.items():
-        if table[name].dropna().isin(list(labels)).all() and table[name].notna().any():
-            table[name] = table[name].map(labels)
-    whole = [
-        name
-        for name, column in table.select_dtypes("float").items()
-        if ((column % 1 == 0) & (column.abs() < 2**53)).all()
-    ]
-    return table.astype(dict.fromkeys(whole, "int64"))
+_TEXT, _EXCEL, _PARQUET = (
+    [".csv", ".tsv", ".txt", ".tab", ".gz"],
+    [".xlsx", ".xlsm", ".xls"],
+    [".parquet", ".pq"],
+)
+_DAMAGE = (gzip.BadGzipFile, zlib.error, EOFError, csv.Error, pa.ArrowException)
 
 
+@contextmanager
+def opened(path: str | Path) -> Iterator[Path]:
+    "Check a file's kind and size, and turn the parsers' complaints about it into one error."
+    if not (path := Path(path)).is_file():
+        raise InputError(f"There is no file at {path}.")
+    check_choice("The file's extension", path.suffix.lower(), [*_TEXT, *_EXCEL, *_PARQUET, *READERS])
+    check_bytes(path.stat().st_size)
+    try:
+        yield path
+    except _DAMAGE:
+        raise InputError(f"{path.name} is damaged, or isn't a {path.suffix} file. Export it again.") from None
+    except UnicodeError:
+        raise InputError(f"{path.name} is in another encoding. Name the right one with encoding=.") from None
+
+
+def read_grid(
+    path: Path, separator: str | None = None, sheet: str | None = None, encoding: str | None = None
+) -> Grid:
+    "The cells of a text file or a workbook."
+    return excel_grid(path, sheet) if path.suffix.lower() in _EXCEL else text_grid(path, separator, encoding)
+
+
+def _check_options(decimal: str | None, encoding: str | None) -> None:
+    check_choice("decimal", decimal or ".", [".", ","])
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"encoding should be a name such as 'utf-8' or 'cp1252', not {encoding!r}.") from None
+
+# %% ../../nbs/01_reading/02_tables.ipynb #97846f9c
 def _parquet(path: Path) -> pd.DataFrame:
     about = parquet.read_metadata(path)
     check_size(about.num_rows, about.num_columns)
@@ -51,60 +77,57 @@ def _parquet(path: Path) -> pd.DataFrame:
     table = pd.read_parquet(path)
     return table.reset_index(drop=not any(table.index.names))
 
-# %% ../../nbs/01_reading/02_tables.ipynb #a4004f86
-_TEXT, _EXCEL = [".csv", ".tsv", ".txt", ".tab", ".gz"], [".xlsx", ".xlsm", ".xls"]
-_TYPED = {".parquet": _parquet, ".pq": _parquet, ".sav": _labelled, ".zsav": _labelled, ".dta": _labelled}
-_DAMAGE = (
-    BadZipFile,
-    gzip.BadGzipFile,
-    zlib.error,
-    EOFError,
-    csv.Error,
-    pa.ArrowException,
-    pyreadstat.ReadstatError,
-    pyreadstat.PyreadstatError,
-)
+
+def _whole_as_integers(table: pd.DataFrame) -> pd.DataFrame:
+    "SPSS and SAS store every number as a float."
+    floats = table.select_dtypes("float")
+    whole = ((floats % 1 == 0) & (floats.abs() < 2**53)).all()
+    return table.astype(dict.fromkeys(floats.columns[whole], "int64"))
 
 
-@contextmanager
-def opened(path: str | Path) -> Iterator[Path]:
-    "Check a file's kind and size, and turn the parsers' complaints about it into one error."
-    if not (path := Path(path)).is_file():
-        raise InputError(f"There is no file at {path}.")
-    check_choice("The file's extension", path.suffix.lower(), [*_TEXT, *_EXCEL, *_TYPED])
-    check_bytes(path.stat().st_size)
-    try:
-        yield path
-    except _DAMAGE:
-        raise InputError(f"{path.name} is damaged, or isn't a {path.suffix} file. Export it again.") from None
+def _tidied(
+    table: pd.DataFrame, decimal: str | None, codes: dict[str, list[str]], text: list[str]
+) -> pd.DataFrame:
+    "A typed table without its codes, and with its text read as cells."
+    words = [name for name, column in table.items() if name in text or infer_dtype(column) == "string"]
+    for name in table.columns.difference(words):
+        if codes[name]:
+            table[name] = without_codes(table[name], codes[name])
+    cells = pa.table({name: pa.array(table[name].astype("str"), pa.string()) for name in words})
+    grid = Grid(cells, np.arange(len(table)) + 1)
+    table[words] = typed_table(grid, decimal, {name: codes[name] for name in words}, text)
+    return table
 
-
-def read_grid(path: Path, separator: str | None = None, sheet: str | None = None) -> Grid:
-    "The cells of a text file or a workbook."
-    return excel_grid(path, sheet) if path.suffix.lower() in _EXCEL else text_grid(path, separator)
-
-
+# %% ../../nbs/01_reading/02_tables.ipynb #03274c81
 def read_table(
     path: str | Path,
     *,
     decimal: str | None = None,  # "." or ","; needed only where the file is ambiguous
-    missing: Sequence[str] = (),  # more spellings of a missing cell, such as "-99" or "not done"
+    missing: Missing = (),  # codes of a missing cell: [-99, "not done"] for all but the id, or {"mmse": [99]}
     text: Sequence[str] = (),  # columns to keep as text
     separator: str | None = None,  # by default a comma, semicolon, tab, bar or space
     sheet: str | None = None,  # needed if a workbook has several
+    encoding: str | None = None,  # of a text, SPSS, Stata or SAS file, such as "cp1250"; by default guessed
+    trust: Sequence[str] = (),  # columns in which a far-off -99 or 999 is a real value
+    id: str | None = None,  # the column of ids, if its name doesn't say so
 ) -> pd.DataFrame:
     "Read a table from a file."
-    check_choice("decimal", decimal or ".", [".", ","])
-    missing, text = as_names(missing), as_names(text)
+    _check_options(decimal, encoding)
+    text = as_names(text)
     with opened(path) as path:
-        if path.suffix.lower() not in _TYPED:
-            table = typed_table(read_grid(path, separator, sheet), decimal, missing, text)
+        if path.suffix.lower() in [*_TEXT, *_EXCEL]:
+            grid = read_grid(path, separator, sheet, encoding)
+            ids = id_columns(grid.cells, grid.cells.column_names, id)
+            table = typed_table(grid, decimal, codes_by_column(missing, grid.cells.column_names, ids), text)
         else:
-            table = as_table(_TYPED[path.suffix.lower()](path))
-            words = [name for name, column in table.items() if name in text or infer_dtype(column) == "string"]
-            cells = pa.table({name: pa.array(table[name].astype("str"), pa.string()) for name in words})
-            codes = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
-            table = table.mask(table.isin(codes)) if codes else table
-            table[words] = typed_table(Grid(cells, np.arange(len(table)) + 1), decimal, missing, text)
+            is_parquet = path.suffix.lower() in _PARQUET
+            table, dictionary = (_parquet(path), {}) if is_parquet else read_coded(path, encoding)
+            table = as_table(table)
+            ids = id_columns(table, list(table), id)
+            codes = codes_by_column(missing, list(table), ids)
+            for name, (labels, measure) in dictionary.items():
+                table[name] = with_labels(table[name], labels, measure, codes[name])
+            table = _tidied(table if is_parquet else _whole_as_integers(table), decimal, codes, text)
     require_columns(table, text)
+    refuse_codes(table, {*ids, *as_names(trust)})
     return table
