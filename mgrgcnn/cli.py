@@ -35,7 +35,9 @@ def _parser() -> ArgumentParser:
             sub.add_argument("--jobs", type=int, help="the number of processes (default: one per core)")
         if name != "demo":
             sub.add_argument(
-                "table", type=Path, help="a CSV, TSV, Excel, Parquet, SPSS or Stata file, a row per subject"
+                "table",
+                type=Path,
+                help="a CSV, TSV, Excel, Parquet, SPSS or Stata file, a row per subject or visit",
             )
             sub.add_argument("--id", help="the column of subject ids (default: id)")
             sub.add_argument("--drop", nargs="+", default=[], metavar="COLUMN", help="columns to leave out")
@@ -58,7 +60,30 @@ def _parser() -> ArgumentParser:
             )
             reading.add_argument("--sheet", help="the sheet, if a workbook has several")
         if name in ("evaluate", "predict"):
-            sub.add_argument("--outcome", default="outcome", help="the column to predict (default: outcome)")
+            sub.add_argument(
+                "--outcome",
+                default="outcome",
+                help="the column to predict (default: outcome, or else event with time)",
+            )
+            sub.add_argument(
+                "--time", metavar="COLUMN", help="the time to the event, whose codes are in --outcome"
+            )
+            sub.add_argument(
+                "--horizons",
+                nargs="+",
+                type=float,
+                metavar="TIME",
+                help="the times at which to give risks (default: two round ones)",
+            )
+            sub.add_argument(
+                "--causes", type=int, help="the number of kinds of event (default: the highest code)"
+            )
+            sub.add_argument("--visit", metavar="COLUMN", help="if rows are visits, the column that says when")
+            sub.add_argument(
+                "--kind",
+                choices=["classes", "number"],
+                help="the kind of outcome, where its values could be either",
+            )
             sub.add_argument(
                 "--attributes",
                 nargs="*",
@@ -70,7 +95,7 @@ def _parser() -> ArgumentParser:
                 nargs="+",
                 default=[],
                 metavar="COLUMN",
-                help="features that only look like an id or date",
+                help="features that only look like an id, a date or the length of follow-up",
             )
         return sub.add_argument
 
@@ -83,7 +108,7 @@ def _parser() -> ArgumentParser:
         help="the models, such as mgrgcnn logistic forest (default: the quick ones)",
     )
     add("--slow-models", action="store_true", help="add the paper's two 1000-epoch models")
-    add("--positive", help="the outcome to detect (default: the one that sorts last)")
+    add("--positive", help="the outcome to detect (default: the one that sorts last, or event 1)")
     add("--hold-out", metavar="COLUMN", help="test on one group of this column at a time, such as the site")
     add("--test-table", type=Path, metavar="FILE", help="test once, on this second table")
     add = command("predict", "fill in unknown outcomes and missing cells")
@@ -127,13 +152,18 @@ def _main_table(args: Namespace) -> Any:
     return table
 
 
+def _roles(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("time", "visit", "kind", "causes", "trust")}
+
+
 def _write_study(study: Any, out: Path) -> int:
     from mgrgcnn.core.files import write_atomically, write_csv
     from mgrgcnn.core.plots import png_bytes
 
     print(study)
     write_csv(study.scores, out / "scores.csv")
-    write_atomically(out / "roc.png", png_bytes(study.plot_roc().figure))
+    name = "calibration" if study.cohort.target.kind == "number" else "roc"
+    write_atomically(out / f"{name}.png", png_bytes(getattr(study, f"plot_{name}")().figure))
     print(f"Report: {study.report(out / 'report.html')}")
     return int(len(study.failures) > 0)
 
@@ -157,7 +187,8 @@ def _evaluate(args: Namespace) -> int:
         hold_out=args.hold_out,
         test_table=_read(args.test_table, args) if args.test_table else None,
         positive=args.positive,
-        trust=args.trust,
+        horizons=args.horizons,
+        **_roles(args),
         folder=args.out,
         n_jobs=args.jobs,
         random_state=args.seed,
@@ -188,34 +219,41 @@ def _networks(args: Namespace) -> int:
 def _predict(args: Namespace) -> int:
     from mgrgcnn.core.files import write_csv
     from mgrgcnn.core.privacy import MIN_GROUP
-    from mgrgcnn.predictor.scoring import complete_table
+    from mgrgcnn.outcomes.cohort import check_cohort
+    from mgrgcnn.predictor.scoring import complete_table, fit_cohort
 
-    table, model = _main_table(args), mg.load(args.model) if args.model else None
-    fresh = mg.MGRGCNN(args.attributes, random_state=args.seed)
-    result = complete_table(table, model or fresh, args.outcome, args.id, trust=args.trust, aside=args.drop)
+    table, fresh = _main_table(args), args.model is None
+    if fresh:
+        cohort = check_cohort(table, args.outcome, args.id, aside=args.drop, **_roles(args))
+        model = fit_cohort(cohort, attributes=args.attributes, trust=args.trust, random_state=args.seed)
+    else:
+        model = mg.load(args.model)
+    result = complete_table(
+        table, model, args.outcome, args.id, time=args.time, horizons=args.horizons, fitted_here=fresh
+    )
     paths = [
         write_csv(result.predictions, args.out / "predictions.csv"),
         write_csv(result.table, args.out / "completed.csv"),
     ]
-    if model is None and fresh.min_group_ < MIN_GROUP:
+    if fresh and model.min_group_ < MIN_GROUP:
         warnings.warn(
             "The model is not saved: with under 40 subjects it would describe too few at a time.", stacklevel=1
         )
-    elif model is None:
-        paths.append(fresh.save(args.out / "model.mgrgcnn"))
+    elif fresh:
+        paths.append(model.save(args.out / "model.mgrgcnn"))
     print("Wrote", *paths)
     return 0
 
 
 def _demo(args: Namespace) -> int:
-    from mgrgcnn.evaluation.trials import SLOW_MODELS
+    from mgrgcnn.evaluation.tasks import BINARY
 
     table = mg.datasets.load_alzheimer_csf()
     common = {"n_jobs": args.jobs, "random_state": args.seed}
     print("Real data: 333 people of Craig-Schapiro et al. (2011), 91 of them cognitively impaired.")
     print("Shortened for the demo: 4 splits, not 100; 60 epochs, not 1000, for the two slow models;")
     print("and networks of 30 proteins, not 127, with 99 permutations, not 199.\n", flush=True)
-    shortened = {name: make(max_epochs=60) for name, make in SLOW_MODELS.items()}
+    shortened = {name: make(max_epochs=60) for name, make in BINARY.slow.items()}
     status = _write_study(mg.evaluate(table, n_splits=4, extra_models=shortened, **common), args.out)
     table["group"] = table["outcome"].map({0: "control", 1: "impaired"})
     proteins = table.loc[:, :"Ab_42"].columns[-30:]
@@ -225,7 +263,7 @@ def _demo(args: Namespace) -> int:
 
 # %% ../nbs/14_cli.ipynb #f2e44f47
 _COMMANDS: dict[str, tuple[Any, str]] = {
-    "evaluate": (_evaluate, "scores.csv roc.png report.html"),
+    "evaluate": (_evaluate, "scores.csv roc.png calibration.png report.html"),
     "predict": (_predict, "predictions.csv completed.csv"),
     "networks": (
         _networks,

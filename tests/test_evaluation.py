@@ -37,7 +37,8 @@ def test_splits_are_stratified_disjoint_and_skip_unknown_outcomes(cohort):
     ("change", "message"),
     [
         (lambda t: t.assign(outcome=1), "one class only"),
-        (lambda t: t.assign(outcome=t["id"] % 3), "3 values"),
+        (lambda t: t.assign(outcome=t["outcome"].mask(t["id"] % 3 == 0, 9)), "3 values"),
+        (lambda t: t.assign(outcome=t["outcome"].mask(t["id"] == 5, 2)), "3 values.*misspelt"),
         (lambda t: t.drop(columns="outcome"), "absent.*'outcome'"),
         (lambda t: t[:12], "Too few subjects"),
         (lambda t: t.assign(mri_0=np.inf), "Infinite value in 'mri_0'"),

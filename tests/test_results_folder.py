@@ -149,7 +149,7 @@ def test_a_refusal_leaves_the_folder_untouched(upgraded, fitted):
 def test_a_trial_is_never_paired_with_other_rows(folder, monkeypatch):
     evaluate(folder, models=["logistic"])
     before, split = contents(folder), protocol._split
-    monkeypatch.setattr(protocol, "_split", lambda cohort, seed, test: split(cohort, seed + 1, test))
+    monkeypatch.setattr(protocol, "_split", lambda cohort, seed, *rest: split(cohort, seed + 1, *rest))
     with pytest.raises(mg.InputError, match="scored on other rows"):
         evaluate(folder, models=["additive", "logistic"])
     assert contents(folder) == before

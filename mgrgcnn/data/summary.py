@@ -18,6 +18,11 @@ from ..core.privacy import MIN_GROUP
 from ..core.tables import as_numbers, as_table, category_codes, is_numeric, require_columns, spelled
 
 # %% ../../nbs/02_data/03_summary.ipynb #a1c9c502
+def _by(table: pd.DataFrame, by: str) -> str:
+    "A table with times and events has no `outcome`, and is grouped by its event."
+    return "event" if by == "outcome" and by not in table and "event" in table else by
+
+
 def _groups(table: pd.DataFrame, by: str) -> dict[str, np.ndarray]:
     require_columns(table, [by])
     codes, levels = category_codes(table[by])
@@ -56,6 +61,7 @@ def summarise(
 ) -> pd.DataFrame:
     "Each column by outcome: the mean and SD, or the count and share of each category."
     table = as_table(table)
+    by = _by(table, by)
     groups = {"all": np.ones(len(table), dtype=bool)} | _groups(table, by)
     require_columns(
         table, columns := [name for name in table if name not in ("id", by)] if columns is None else columns
@@ -72,6 +78,7 @@ def summarise(
 def plot_missing(table: pd.DataFrame, by: str = "outcome", ax: Any = None) -> Any:
     "The share of each column that is missing, by outcome."
     table, ax = as_table(table), new_axes(ax, (7, 3.4))
+    by = _by(table, by)
     groups = _groups(table, by)
     gaps = table.drop(columns=["id", by], errors="ignore").isna()
     for number, (name, members) in enumerate(groups.items()):

@@ -20,6 +20,7 @@ from ..core.errors import InputError, listed
 from ..core.tables import as_table
 from ..data.encoding import Encoder, fill
 from .classes import encode_outcome
+from .concordance import c_index
 from .number import encode_numbers
 from .survival import encode_survival, follow_up_limit
 
@@ -222,3 +223,10 @@ class TableSurvival(TableModel):
         "A score that ranks the subjects, as in scikit-survival: their mean risk of event 1 over the follow-up."
         check_is_fitted(self, "encoder_")
         return self.predict_risk(X, np.linspace(0, self.follow_up_, 21)).mean(axis=1)
+
+    def score(self, X: Any, y: Any) -> float:
+        "Harrell's C for event 1, among the subjects whose outcome is known."
+        predicted, values = self.predict(X), encode_survival(y, self.n_causes_)
+        if len(values) != len(predicted):
+            raise InputError(f"X has {len(predicted)} rows and y has {len(values)}; they should match.")
+        return c_index(values[is_known(values)], predicted[is_known(values)])
