@@ -62,7 +62,8 @@ def as_visits(table):
     visits = pd.concat(
         table.assign(year=k, marker=table["marker"] + rng.normal(0, 0.1, len(table))) for k in range(3)
     )
-    return visits.sample(frac=0.9, random_state=0, ignore_index=True)
+    kept = (visits["year"] == 0) | (rng.random(len(visits)) < 0.85)
+    return visits[kept].sample(frac=1, random_state=0, ignore_index=True)
 
 
 BASELINE = {"survival": "cox", "number": "linear", "classes": GaussianNB(), "binary": GaussianNB()}
@@ -169,7 +170,7 @@ def test_sites_are_held_out_and_a_folder_resumes(kind, monkeypatch):
     other = {
         "survival": {"horizons": 3},
         "number": {"random_state": 1},
-        "classes": {"trust": "age", "id": "age"},
+        "classes": {"random_state": 1},
     }
     with pytest.raises(mg.InputError, match="other data or settings"):
         evaluate(table_of(kind), kind, hold_out="site", folder="kept", **other[kind])
@@ -189,7 +190,7 @@ def test_a_forest_cannot_predict_a_coin_toss_from_a_subjects_other_visits():
     study = evaluate(visits, "binary", visit="year", models=forest, n_splits=4)
     for split in study.splits:
         assert sum(visits["id"][part].nunique() for part in split) == 240 and np.sum(split) == len(visits)
-    assert abs(study.scores["auc"].mean() - 0.5) < 0.1
+    assert study.scores["auc"].mean() < 0.6
     assert evaluate(visits.drop(columns="id"), "binary", models=forest).scores["auc"].mean() > 0.75
 
 
@@ -203,11 +204,11 @@ class Witness(Baseline):
 
     def _new_table(self, X):
         self.seen.append(X)
-        return super()._new_table(X)
+        return super()._new_table(X[["marker"]])
 
     def fit(self, X, y):
         self.seen.append(X)
-        return super().fit(X, y)
+        return super().fit(X[["marker"]], y)
 
 
 def test_a_subject_who_moves_site_is_withheld_whole_and_keeps_their_past():

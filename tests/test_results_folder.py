@@ -214,3 +214,11 @@ def test_fingerprints_tell_settings_apart():
     assert len(set(digests)) == len(values) and digests == [fingerprint(sklearn.clone(v)) for v in values]
     with pytest.raises(mg.InputError, match="lambda"):
         fingerprint(FunctionTransformer(lambda x: x))
+
+
+def test_a_released_study_keeps_the_event_that_it_chose(fitted):
+    table = pd.read_csv("cohort.csv")
+    worded = table.assign(outcome=table["outcome"].map({0: "case", 1: "control"}))
+    with pytest.warns(UserWarning, match="begun by version 0.1.0, and predicts 'control'"):
+        assert_stored_scores(evaluate("default", worded), "default")
+    assert not fitted

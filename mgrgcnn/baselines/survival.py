@@ -51,23 +51,16 @@ class SurvivalBaseline(Encoded, TableSurvival):
         inputs, grid = self._inputs(self.model, table), np.union1d(self.grid_, times)
         H = np.zeros((len(table), len(grid), self.n_causes_))
         for cause, model in self.models_.items():
-            steps = (model[-1] if hasattr(model, "steps") else model).unique_times_.searchsorted(
-                grid, side="right"
-            )
+            last = model[-1] if hasattr(model, "steps") else model
+            steps = last.unique_times_.searchsorted(grid, side="right")
             for rows in chunks(len(table)):
-                survival = np.pad(
-                    model.predict_survival_function(inputs[rows], return_array=True),
-                    [(0, 0), (1, 0)],
-                    constant_values=1,
-                )
+                survival = model.predict_survival_function(inputs[rows], return_array=True)
+                survival = np.c_[np.ones(len(survival)), survival]
                 H[rows, :, cause] = -np.log(survival[:, steps].clip(1e-300))
-        rise, stops = (
-            np.diff(H, axis=1, prepend=0),
-            -np.diff(np.exp(-H.sum(axis=2, keepdims=True)), axis=1, prepend=1),
-        )
-        return (stops * rise / rise.sum(axis=2, keepdims=True).clip(1e-300)).cumsum(axis=1)[
-            :, grid.searchsorted(times)
-        ]
+        rise = np.diff(H, axis=1, prepend=0)
+        stops = -np.diff(np.exp(-H.sum(axis=2, keepdims=True)), axis=1, prepend=1)
+        incidence = (stops * rise / rise.sum(axis=2, keepdims=True).clip(1e-300)).cumsum(axis=1)
+        return incidence[:, grid.searchsorted(times)]
 
 # %% ../../nbs/09_baselines/04_survival.ipynb #19a01ca0
 @dataclass(repr=False, eq=False)
@@ -108,28 +101,18 @@ class TunedForest(ClassifierMixin, BaseEstimator):
     random_state: Any = None
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
-        forest = RandomForestClassifier(
-            50, max_features=0.4, max_samples=min(len(X) // 2, 10_000), oob_score=True
-        )
+        forest = RandomForestClassifier(50, max_features=0.4, oob_score=True, random_state=self.random_state)
+        forest.set_params(max_samples=min(len(X) // 2, 10_000))
         lowest, chosen = np.inf, 0
         for leaf in (160, 60, 20, 8):
-            votes = (
-                forest.set_params(min_samples_leaf=leaf, random_state=self.random_state)
-                .fit(X, y, sample_weight)
-                .oob_decision_function_
-            )
-            if (
-                loss := log_loss(
-                    y,
-                    votes.clip(1e-4) / votes.clip(1e-4).sum(axis=1, keepdims=True),
-                    sample_weight=sample_weight,
-                )
-            ) > lowest:
+            forest.set_params(min_samples_leaf=leaf).fit(X, y, sample_weight)
+            votes = forest.oob_decision_function_.clip(1e-4)
+            loss = log_loss(y, votes / votes.sum(axis=1, keepdims=True), sample_weight=sample_weight)
+            if loss > lowest:
                 break
             lowest, chosen = loss, leaf
-        self.forest_ = forest.set_params(n_estimators=200, min_samples_leaf=chosen, oob_score=False).fit(
-            X, y, sample_weight
-        )
+        forest.set_params(n_estimators=200, min_samples_leaf=chosen, oob_score=False)
+        self.forest_ = forest.fit(X, y, sample_weight)
         self.classes_ = self.forest_.classes_
         return self
 

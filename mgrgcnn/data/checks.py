@@ -93,7 +93,7 @@ def follow_up_columns(
     times: np.ndarray | None = None,  # and events, in two columns, if the outcome has them
 ) -> list[str]:
     "The numeric columns that hold the length of follow-up, or repeat the outcome's time or event."
-    numeric = [name for name in numeric_names(features) if name not in trust]
+    numeric = [name for name, dtype in features.dtypes.items() if dtype.kind in "biuf" and name not in trust]
     found = np.array(
         [bool(_FOLLOW_UP_NAME.fullmatch(re.sub(r"\W", "_", name.lower()))) for name in numeric], bool
     )

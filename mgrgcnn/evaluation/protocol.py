@@ -14,11 +14,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError, check_count
+from ..core.errors import InputError, check_count, listed
 from ..core.parallel import run_parallel
 from ..core.splits import Split, deal_folds, spawn_seeds, stratified_split
-from ..core.tables import as_names, as_table, attribute_names, category_codes, require_columns, spelled
+from mgrgcnn.core.tables import (
+    as_names,
+    as_table,
+    attribute_names,
+    category_codes,
+    id_names,
+    require_columns,
+    spelled,
+)
+from ..data.drift import changed_columns, odd_cells
 from ..data.encoding import fit_encoder
+from . import format_1
 from .checkpoints import Checkpoints
 from .study import Study
 from .tasks import BINARY, ClassesTask, NumberTask, SurvivalTask, Task
@@ -28,7 +38,7 @@ from ..outcomes.cohort import CheckedCohort, check_cohort, outcome_columns
 from ..outcomes.contract import is_known
 from ..reading.visits import Cohort
 
-# %% ../../nbs/12_evaluation/10_protocol.ipynb #a55226d9
+# %% ../../nbs/12_evaluation/10_protocol.ipynb #dac087a7
 def _split(cohort: CheckedCohort, seed: int, test: np.ndarray | None, task: Task) -> Split:
     "A split of the labelled rows that keeps each unit together, around the `test` rows if they are given."
     labels, known = cohort.labels, is_known(cohort.labels)
@@ -71,12 +81,26 @@ def _rows(table: Any) -> pd.DataFrame:
     return as_table(table.table if isinstance(table, Cohort) else table)
 
 
-def _stacked(table: pd.DataFrame, second: pd.DataFrame, id: str) -> pd.DataFrame:
+def _stacked(table: pd.DataFrame, second: pd.DataFrame, id: str | None) -> pd.DataFrame:
     "Both tables as one."
     require_columns(second, table.columns)
-    if id in table and (shared := second[id].dropna().isin(table[id]).sum()):
-        raise InputError(f"{shared} values of {id!r} are in both tables. Give different people different ids.")
+    for name in id_names(table, id):
+        if shared := second[name].dropna().isin(table[name]).sum():
+            raise InputError(f"{shared} values of {name!r} are in both tables. Give each person their own id.")
     return pd.concat([table, second[table.columns]], ignore_index=True)
+
+# %% ../../nbs/12_evaluation/10_protocol.ipynb #ca1536f2
+def _shifts(X: pd.DataFrame, tests: list, sites: list[str] | None) -> list[str]:
+    "A warning for each held-out site, or second table, that has columns unlike those of the other rows."
+    found = []
+    for test, name in zip(
+        tests, [f"The group {site!r}" for site in sites or []] or ["The second table"], strict=False
+    ):
+        if test is not None:
+            encoder = fit_encoder(X[~test])
+            if changed := changed_columns(encoder, X[test], odd_cells(encoder, X[test])):
+                found.append(f"{name} is unlike the others in {listed(changed)}: other units or codes?")
+    return found
 
 # %% ../../nbs/12_evaluation/10_protocol.ipynb #cb5eec25
 def _task(cohort: CheckedCohort, horizons: Any, second: np.ndarray) -> Task:
@@ -109,10 +133,8 @@ def _run(study: Study, store: Checkpoints | None, n_jobs: int | None, progress: 
     cohort, models, seeds = study.cohort, study.models, study.settings["seeds"]
     done = store.trials if store else {name: {} for name in models}
     inputs = {name: cohort.inputs(model) for name, model in models.items()}
-    # Stored studies of two classes were fitted on every row but the test rows, so those must stay.
-    units = cohort.subjects if study.task is BINARY else cohort.units
     calls = [
-        (name, k, models[name], inputs[name], cohort.labels, split, seeds[k], study.task, units)
+        (name, k, models[name], inputs[name], cohort.labels, split, seeds[k], study.task, cohort.units)
         for k, split in enumerate(study.splits)
         for name in models
         if k not in done[name]
@@ -134,9 +156,7 @@ def evaluate(
     n_splits: int = 100,
     *,
     time: str | None = None,  # the time to the event; with no `outcome` column, `time` and `event` are used
-    horizons: float
-    | Sequence[float]
-    | None = None,  # when to score risks; by default a cohort's, or round ones
+    horizons: Any = None,  # when to score risks; by default a cohort's, or round ones
     causes: int | None = None,  # the number of kinds of event; by default the highest code
     visit: str | None = None,  # if rows are visits, the column that says when: numbers, or dates
     kind: str | None = None,  # "classes" or "number", where the outcome's values could be either
@@ -145,7 +165,7 @@ def evaluate(
     slow_models: bool = False,  # add the two 1000-epoch models of the paper
     hold_out: str | None = None,  # test on one group of this column at a time, in place of random splits
     test_table: Any = None,  # test once, on this table or cohort, in place of random splits
-    positive: Any = None,  # of two outcomes, the one to detect, by default the last; or the event, by default 1
+    positive: Any = None,  # the event, if two outcomes' words don't say; or its code, by default 1
     trust: Sequence[str] = (),  # features that only look like an id, a date or the length of follow-up
     folder: str | Path | None = None,  # store each trial here, and resume from it
     n_jobs: int | None = None,  # by default every core
@@ -162,16 +182,22 @@ def evaluate(
     if source:
         visit = visit or source.visit
         horizons = source.horizon if horizons is None and len(columns) == 2 else horizons
-    table = first if test_table is None else _stacked(first, _rows(test_table), id or "id")
+    table = first if test_table is None else _stacked(first, _rows(test_table), id)
     roles: dict[str, Any] = {"time": time, "visit": visit, "kind": kind, "causes": causes, "positive": positive}
-    cohort = check_cohort(table, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
+    read: Any = check_cohort
+    if folder is not None and format_1.began(folder):
+        read = format_1.stored_cohort
+        if attributes is None:  # it knew these names in lower case only
+            attributes = [name for name in ("age", "sex") if name in table and name not in aside]
+    cohort = read(table, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
     second = np.arange(len(table)) >= len(first)
     task, attributes = _task(cohort, horizons, second), attribute_names(cohort.X, attributes)
     cohort.notes += [f"{name!r} is not used: {why}." for name, why in fit_encoder(cohort.X).dropped.items()]
+    design, tests, sites = _design(cohort, task, table[hold_out] if aside else None, second, n_splits)
+    cohort.warnings += _shifts(cohort.X, tests, sites)
     for text in cohort.warnings:
         warnings.warn(text, stacklevel=2)
 
-    design, tests, sites = _design(cohort, task, table[hold_out] if aside else None, second, n_splits)
     seeds = spawn_seeds(random_state, len(tests))
     splits = [_split(cohort, seed, test, task) for seed, test in zip(seeds, tests, strict=True)]
     chosen, store = choose_models(models, extra_models, slow_models, attributes, task), None

@@ -7,6 +7,7 @@ __all__ = ['Models', 'choose_models', 'told', 'graphs_of', 'fit_and_predict', 'T
 
 # %% ../../nbs/12_evaluation/02_trials.ipynb #d2c1e0b9
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,7 @@ from ..baselines.classical import Baseline
 from ..core.errors import InputError, check_choice, describe
 from ..core.splits import Split
 from ..core.tables import as_names
+from ..data.drift import OddRows
 from .metrics import operating_point, youden_threshold
 from .tasks import BINARY, BinaryTask, Task
 from ..outcomes.contract import TableModel, seeded
@@ -88,9 +90,12 @@ def fit_and_predict(
         model.fit(X, np.where(withheld, np.nan, labels), validation=split.validation)
         risk = model.predict_proba(X)[:, 1]
         return risk[split.test], risk[split.validation], graphs_of(model)
+    if "trust" in model.get_params(deep=False):  # the study has checked the columns, and reports any shift
+        model.set_params(trust=tuple(X.columns))
     usable = ~withheld
     model.fit(X[usable], task.y(labels[usable]))
-    predicted = task.predict(model, X[withheld])[split.test[withheld]]
+    with warnings.catch_warnings(action="ignore", category=OddRows):
+        predicted = task.predict(model, X[withheld])[split.test[withheld]]
     if not isinstance(task, BinaryTask):
         return predicted, np.empty(0), graphs_of(model)
     if hasattr(model, "held_out_risk_"):

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.codes import refuse_codes
 from ..core.errors import InputError, check_choice, check_count, listed
 from ..core.privacy import MIN_GROUP
 from mgrgcnn.core.tables import (
@@ -20,17 +21,23 @@ from mgrgcnn.core.tables import (
     category_codes,
     id_names,
     is_numeric,
+    level_codes,
     numeric_names,
     require_columns,
     spelled,
-    spelling,
     subject_codes,
 )
-from ..data.checks import follow_up_columns, outcome_proxies, refuse_identifiers, subject_column
-from ..data.encoding import level_codes
+from mgrgcnn.data.checks import (
+    copy_groups,
+    follow_up_columns,
+    outcome_proxies,
+    refuse_identifiers,
+    subject_column,
+)
 from ..data.timeline import sorted_visits
 from .classes import MAX_CLASSES, encode_outcome
 from .number import encode_numbers
+from .positive import ask_for_positive, class_number, positive_class
 from .survival import encode_survival
 
 # %% ../../nbs/03_outcomes/09_cohort.ipynb #93f92491
@@ -75,13 +82,6 @@ class Target:
         return [np.where(np.isnan(self.groups), np.nan, self.groups == k) for k in chosen]
 
 
-def _positive_number(names: list, positive: Any, outcome: Any) -> int:
-    matches = [spelling(name) == spelling(positive) for name in names]
-    if not any(matches):
-        raise InputError(f"positive={positive!r} is not a value of the outcome {outcome!r}.")
-    return len(names) - 1 - matches[::-1].index(True)
-
-
 def _classes(y: pd.Series, positive: Any, subjects: np.ndarray, min_per_class: int) -> Target:
     if y.dtype.kind == "f" and y.nunique() > 2 and (y % 1).any():  # scikit-learn takes no fraction for a class
         y = y.map(spelled, na_action="ignore")
@@ -91,10 +91,13 @@ def _classes(y: pd.Series, positive: Any, subjects: np.ndarray, min_per_class: i
     order = np.arange(len(names))
     if len(names) > 2 and positive is not None:
         raise InputError(f"positive needs an outcome of two values, and {y.name!r} has {len(names)} values.")
-    if positive is not None and _positive_number(names.tolist(), positive, y.name) == 0:
-        order = order[::-1]
-    if len(names) > 2 and getattr(y.dtype, "ordered", False):
-        order = level_codes(pd.Series(names), list(y.cat.categories)).argsort()
+    levels = list(y.cat.categories) if getattr(y.dtype, "ordered", False) else None
+    if len(names) == 2:
+        if (event := positive_class(names.tolist(), positive, levels)) is None:
+            raise ask_for_positive(names.tolist())
+        order = np.array([1 - event, event])
+    elif levels:
+        order = level_codes(pd.Series(names), levels).argsort()
     labels = pd.Series(labels).map(dict(enumerate(order.argsort()))).to_numpy(dtype=float)
     return Target("binary" if len(names) == 2 else "classes", y, labels, labels, names[order])
 
@@ -115,7 +118,7 @@ def _survival(y: pd.DataFrame, positive: Any, causes: int | None) -> Target:
     check_count("causes", 1 if causes is None else causes)
     time, event = encode_survival(y.set_axis(["time", "event"], axis=1), causes).T
     codes = np.arange((causes or int(np.nanmax(event))) + 1)
-    wanted = 1 if positive is None else 1 + _positive_number(codes[1:].tolist(), positive, y.columns[1])
+    wanted = 1 if positive is None else 1 + class_number(codes[1:].tolist(), positive)
     codes[[1, wanted]] = codes[[wanted, 1]]  # the metrics score cause 1
     event = np.select([event == wanted, event == 1], [1, wanted], event)
     names = ["0 (censored)", f"{wanted} (predicted)", *(f"{code} (competing)" for code in codes[2:])]
@@ -168,13 +171,6 @@ def _keys(table: pd.DataFrame, id: str | None, visit: str | None) -> tuple[list[
     return ids if table[visit].dtype.kind in "iuf" else [*ids, visit], subject_codes(table[ids[0]])
 
 
-def _units(X: pd.DataFrame) -> np.ndarray:
-    "Equal rows are copies only where the table is detailed enough that chance is no explanation."
-    units = pd.factorize(pd.util.hash_pandas_object(X, index=False))[0]
-    detailed = units.max() + 1 < len(X) and (X.nunique() > 20).sum() >= 4
-    return units if detailed else np.arange(len(X))
-
-
 def _merge_spellings(X: pd.DataFrame) -> list[str]:
     "Merge the spellings of each category, in place, and say where."
     notes = []
@@ -209,7 +205,7 @@ def check_cohort(
     visit: str | None = None,  # the column of visit times, if rows are visits
     kind: str | None = None,  # "classes" or "number"; by default it is inferred
     causes: int | None = None,  # the number of kinds of event; by default the highest code
-    positive: Any = None,  # the outcome to detect; by default the one that sorts last, or event 1
+    positive: Any = None,  # the outcome to detect; by default the one that the words say, or event 1
     trust: Sequence[str] = (),  # features that only look like an id, a date or the length of follow-up
     aside: Sequence[str] = (),  # columns that are no features
     min_per_class: int = 2,
@@ -235,8 +231,9 @@ def check_cohort(
     times = follow_up_columns(X, trust, target.labels if target.kind == "survival" else None)
     X = X.drop(columns=times).copy()
     refuse_identifiers(X, trust)
+    refuse_codes(X, trust)
     notes = _merge_spellings(X)
-    units = subjects if visit else _units(X)
+    units = subjects if visit else copy_groups(X)
     if copies := subjects.max() - units.max():
         notes.append(f"{copies} rows are exact copies of others. A split keeps such rows together.")
     warnings = _proxy_warnings(X, target)

@@ -18,6 +18,7 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from sklearn.utils.validation import check_is_fitted
 
+from ..core.codes import refuse_codes
 from ..core.errors import InputError, check_count, listed
 from ..core.parallel import one_thread
 from ..core.privacy import MIN_GROUP, min_group
@@ -25,7 +26,7 @@ from ..core.splits import spawn_seeds
 from ..core.tables import as_names, as_table, id_names
 from ..data.checks import follow_up_columns, refuse_identifiers, subject_column
 from ..data.completion import MAX_FITTED_ROWS, fit_completer
-from ..data.drift import OddRows, changed_columns, odd_cells, patient_flags, refuse_changes
+from ..data.drift import changed_columns, odd_cells, patient_flags, refuse_changes, warn_of_odd_rows
 from ..data.encoding import fit_encoder
 from ..data.outliers import without_outliers
 from ..data.schema import learn_schema
@@ -69,7 +70,7 @@ class Settings(TableModel):
     random_state: Any = None
     subject: str | None = None  # if rows are visits, the column that says whose
     visit: str | None = None  # and the column that says when: numbers, or dates
-    trust: Any = ()  # columns to accept though they look like an id, a date or follow-up, or have changed
+    trust: Any = ()  # columns to accept though they seem to be ids, dates, follow-up, coded or changed
 
     def _check_settings(self) -> None:
         check_count("n_hidden", self.n_hidden)
@@ -123,10 +124,8 @@ class Fitting(Settings):
         table, values, mask = self._fit_inputs(X, y, validation)
         self._check_settings()
         check_aligned(X, sample_weight=sample_weight)
-        rng, weights = (
-            np.random.default_rng(spawn_seeds(self.random_state, 1)),
-            check_weights(sample_weight, is_known(values)),
-        )
+        rng = np.random.default_rng(spawn_seeds(self.random_state, 1))
+        weights = check_weights(sample_weight, is_known(values))
         self.timeline_ = (
             learn_timeline(table, self.subject, self.visit) if self.subject and self.visit else None
         )
@@ -145,9 +144,7 @@ class Fitting(Settings):
         with one_thread():  # the products are too small to share out
             inputs, hide = self._prepare(table.iloc[rows.chosen], rows, aside, rng)
             data = Examples(self.basis_, inputs, self.outcome_, labels, rows.weights, held, hide)
-            scores = np.full(
-                (len(labels) + 1, outcome.n_outputs), np.nan
-            )  # the last row is for the unused ones
+            scores = np.full((len(labels) + 1, outcome.n_outputs), np.nan)  # a last row for the unused ones
             scores[np.flatnonzero(judged := held.any(axis=0))] = self._fit_paths(data, int(rng.integers(2**31)))
         self.held_out_scores_ = scores[rows.places]
         self.encoder_.schema.roles = _roles(X, y, self.subject, self.visit)
@@ -160,6 +157,7 @@ class Fitting(Settings):
     ) -> tuple[Inputs, Callable]:
         "Fit everything that needs no outcome. Return the rows' inputs, and a function that hides their cells."
         table, emptied = without_outliers(table.drop(columns=list(aside)), rows.units, self.min_group_)
+        refuse_codes(table, as_names(self.trust))
         schema = learn_schema(table, self.min_group_, aside, rows.units, emptied)
         self.encoder_ = encoder = fit_encoder(table, schema=schema)
         if len(encoder.sources) > (limit := MAX_FEATURES // (2 if self.timeline_ else 1)):
@@ -248,12 +246,7 @@ class DefaultModel(Fitting):
         table, trust = super()._new_table(X), [*as_names(self.trust), self.visit or ""]
         odd = odd_cells(self.encoder_, table)
         refuse_changes(changed_columns(self.encoder_, table, odd), trust)
-        if n_flagged := (patient_flags(odd.drop(columns=trust, errors="ignore")) != "").sum():
-            warnings.warn(
-                f"{n_flagged} row(s) are odd or empty, and were scored all the same. See model.flags(X).",
-                OddRows,
-                3,
-            )
+        warn_of_odd_rows(self.encoder_, odd, trust)
         return table
 
     def flags(self, X: Any) -> pd.Series:
