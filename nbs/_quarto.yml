@@ -48,7 +48,8 @@ website:
         contents: 12_evaluation/*.ipynb
       - section: Data sets
         contents: 13_datasets/*.ipynb
-      - 14_cli.ipynb
+      - section: The command
+        contents: 14_cli/*.ipynb
       - section: Benchmarks
         contents: benchmarks/*.ipynb
       - reference.ipynb

@@ -48,7 +48,7 @@ class BDMCMC(Posterior, BaseEstimator):
     progress: bool = True
 
     def fit(self, X: Any, y: None = None) -> Self:
-        "Sample the posterior. After an interrupt, the draws so far are kept."
+        "Sample the posterior. After an interrupt, the draws so far are kept, and `interrupted_` is true."
         table = as_table(X)
         table = table.drop(columns=ids) if (ids := id_names(table)) else table
         values, names = check_variables(table, self.likelihood), table.columns
@@ -136,6 +136,7 @@ class BDMCMC(Posterior, BaseEstimator):
 
     def _judge(self, run: Run) -> None:
         self.rms_difference_, self.max_difference_ = run.disagreement()
+        self.interrupted_ = run.interrupted
         self.converged_ = agree(self.rms_difference_, self.max_difference_)
         p = len(self.edge_probabilities_)
         gap = f"The chains differ by {self.rms_difference_:.3f} (RMS) and up to {self.max_difference_:.2f}."

@@ -24,7 +24,7 @@ from .permutation import permutation_test
 from .plots import node_places
 from ..core.errors import InputError, check_choice, check_count, listed
 from ..core.parallel import run_parallel
-from ..core.privacy import MIN_GROUP
+from ..core.privacy import MIN_GROUP, lone_cells
 from ..core.splits import spawn_seeds
 from ..core.tables import as_names, as_table, attribute_names, numeric_names, require_columns, spelled
 from ..data.checks import refuse_identifiers, subject_column
@@ -44,6 +44,9 @@ def _samples(
     if (smallest := np.bincount(codes).min()) < MIN_GROUP:
         raise InputError(f"Too few subjects: a group of {group!r} has {smallest}, and {MIN_GROUP} are needed.")
     values = pd.DataFrame(as_values(table[variables], likelihood), table.index, variables)
+    values = values.apply(
+        lambda column: column.mask(lone_cells(column.to_numpy(), np.arange(len(column)), MIN_GROUP))
+    )
     for code, level in enumerate(levels):
         try:
             check_variables(values[codes == code], likelihood)
@@ -60,7 +63,10 @@ def _samples(
 def _fit(model: BDMCMC, sample: pd.DataFrame) -> tuple[BDMCMC, list[str]]:
     "A worker's warnings don't reach the user, so they come back with the fit."
     with warnings.catch_warnings(record=True, action="always") as caught:
-        return model.fit(sample), [str(warning.message) for warning in caught]
+        model.fit(sample)
+    if model.interrupted_:  # a lone fit keeps its draws, but a comparison of shortened chains is no result
+        raise KeyboardInterrupt
+    return model, [str(warning.message) for warning in caught]
 
 # %% ../../nbs/11_connectivity/05_compare.ipynb #839a7554
 def compare_networks(

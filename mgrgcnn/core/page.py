@@ -32,10 +32,10 @@ _TEMPLATE = """<!doctype html>
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 h2 { border-bottom: 1px solid #ccc; margin-top: 2.2rem }
 img { max-width: 100%; max-height: 34rem; display: block; margin: 1rem 0 }
-.table { overflow: auto; max-height: 34rem; margin: 1rem 0 }
+.table { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid #e4e4e4 }
-th { position: sticky; top: 0; background: #f2f2f2 }
+th { background: #f2f2f2 }
 .warning { background: #fff1e6; border-left: 5px solid #d55e00; padding: .6rem 1rem; font-weight: 600 }
 </style></head><body>
 <h1>{{ title }}</h1>

@@ -65,17 +65,13 @@ def _needs_risks(results: Results) -> None:
 
 # %% ../../nbs/12_evaluation/07_plots.ipynb #445431ea
 def pooled_grid(grid: np.ndarray, values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    "The points of `grid` that leave the `values` of at least `MIN_GROUP` subjects in each gap, and at each end."
+    "The points of `grid` that leave the `values` of `MIN_GROUP` subjects or more in each gap and at each end."
     kept, last = [], -np.inf
     for point in grid:
         between, beyond = (values >= last) & (values < point), values >= point
         if min(len(pd.unique(subjects[rows])) for rows in (between, beyond)) >= MIN_GROUP:
             kept.append(last := point)
     return np.array(kept, dtype=float)
-
-
-def _is_pooled(results: Results) -> bool:
-    return results.cohort.has_visits or not isinstance(results.task, BinaryTask)
 
 # %% ../../nbs/12_evaluation/07_plots.ipynb #4eff79aa
 def _mean_roc(rows: pd.DataFrame) -> tuple:
@@ -96,7 +92,8 @@ def _pooled_roc(rows: pd.DataFrame) -> tuple:
 def plot_roc(results: Results, ax: Any = None, at: Any = None) -> Any:
     "Each model's ROC curve, averaged over the splits."
     _needs_risks(results)
-    curve = _pooled_roc if _is_pooled(results) else _mean_roc
+    is_plain = isinstance(results.task, BinaryTask) and not results.cohort.has_visits
+    curve = _mean_roc if is_plain else _pooled_roc
     ax = _draw(results, _answers(results, at, calibrated=False), curve, at, ax)
     return _finish(ax, ([0, 1], [0, 1]), "chance", xlabel="1 − specificity", ylabel="sensitivity")
 
@@ -126,7 +123,7 @@ def plot_decision(results: Results, ax: Any = None, at: Any = None) -> Any:
 
     def curve(rows: pd.DataFrame) -> tuple:
         outcome, risk, weight, subject = rows[["outcome", "risk", "weight", "subject"]].to_numpy().T
-        points = pooled_grid(grid, risk, subject) if _is_pooled(results) else grid
+        points = pooled_grid(grid, risk, subject)
         return points, net_benefit(outcome, risk, points, weight)
 
     ax, everyone = _draw(results, _answers(results, at), curve, at, ax), _answers(results, at, calibrated=False)

@@ -71,7 +71,9 @@ def _participants(study: Results, flow: pd.DataFrame | None) -> list:
     shown = [*settings["attributes"], *cohort.X.columns.difference(settings["attributes"], sort=False)][:60]
     text = (
         f"The table describes {len(shown)} of the {cohort.X.shape[1]} columns. "
-        f"In all, {cohort.X.isna().mean(axis=None):.1%} of the cells are missing."
+        f"In all, {cohort.X.isna().mean(axis=None):.1%} of the cells are missing. "
+        f"A cell is blank if it would describe under {MIN_GROUP} subjects, or give such a cell back by "
+        "subtraction. A starred one leaves out the values of a few subjects, for the same reason."
     )
     groups = pd.Series(cohort.target.groups).map(dict(enumerate(cohort.target.names)))
     table = cohort.X.assign(**{outcome: groups.to_numpy()})
