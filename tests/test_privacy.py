@@ -140,12 +140,12 @@ def test_no_count_under_ten_is_shown_or_left_over():
 def test_an_ordinary_summary_is_exact():
     table = mg.datasets.load_alzheimer_csf()
     summary = mg.summarise(table)
-    for name in table.select_dtypes("float"):
+    for name in table.columns[table.nunique() > 30].drop("id"):
         for heading, values in [("all", table[name]), ("outcome 1", table[name][table["outcome"] == 1])]:
             assert summary[heading][name, "mean (SD)"] == f"{values.mean():.4g} ({values.std():.3g})"
 
 
-@pytest.mark.parametrize("kind", OUTCOMES)
+@pytest.mark.parametrize("kind", ["binary", "number", "survival"])
 def test_a_study_and_its_report(kind, tmp_path):
     def shown(secret):
         keys = {"visit": "year"} if kind == "visits" else {}

@@ -7,12 +7,14 @@ __all__ = ['MAX_GROUPS', 'MOST_COUNTED', 'summarise', 'plot_missing']
 
 # %% ../../nbs/02_data/03_summary.ipynb #6a339e65
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
+from ..core.page import significant
 from ..core.plots import line_style, new_axes, plain
 from ..core.privacy import MIN_GROUP, count_subjects, lone_cells, subjects_per_code
 from mgrgcnn.core.tables import (
@@ -21,6 +23,7 @@ from mgrgcnn.core.tables import (
     category_codes,
     id_names,
     is_numeric,
+    level_codes,
     require_columns,
     spelled,
 )
@@ -51,6 +54,8 @@ def _groups(table: pd.DataFrame, by: str, subjects: np.ndarray) -> dict[str, np.
     if len(levels) > MAX_GROUPS:
         raise InputError(f"Column {by!r} has {len(levels)} values. Group by one with at most {MAX_GROUPS}.")
     common = _common_codes(codes, subjects)
+    if isinstance(table[by].dtype, pd.CategoricalDtype):
+        common = common[level_codes(pd.Series(levels), list(table[by].cat.categories))[common].argsort()]
     groups = {spelled(levels[k]): codes == k for k in common}
     groups |= {"rarer values": (codes >= 0) & ~np.isin(codes, common), "unknown": codes < 0}
     return {f"{by} {name}": rows for name, rows in groups.items() if rows.any()}
@@ -70,6 +75,10 @@ def _safe_values(values: np.ndarray, subjects: np.ndarray, rows: np.ndarray) -> 
     return _if_enough(rows, subjects)
 
 
+def _mean_and_sd(values: np.ndarray) -> str:
+    return f"{significant(values.mean(), 4)} ({significant(values.std(ddof=1), 3)})"
+
+
 def _means(values: np.ndarray, subjects: np.ndarray, groups: list[np.ndarray]) -> list[str]:
     "The cells of `all`, and of each group."
     known = ~np.isnan(values)
@@ -80,7 +89,7 @@ def _means(values: np.ndarray, subjects: np.ndarray, groups: list[np.ndarray]) -
     cells = []
     for rows, kept in zip([known, *groups], [total, *shown], strict=True):
         star = "*" if (rows & known & ~kept).any() else ""
-        cells.append(f"{values[kept].mean():.4g} ({values[kept].std(ddof=1):.3g}){star}" if kept.any() else "")
+        cells.append(_mean_and_sd(values[kept]) + star if kept.any() else "")
     return cells
 
 # %% ../../nbs/02_data/03_summary.ipynb #2a201a73
@@ -103,34 +112,52 @@ def _split_names(masks: dict[str, np.ndarray], subjects: np.ndarray, parts: list
 
     def can_split(names: list[str]) -> bool:
         mask = np.any([masks[name] for name in names], axis=0)
-        return all(count_subjects(subjects[mask & rows]) >= MIN_GROUP for rows in parts)
+        return all(count_subjects(subjects[mask & rows]) >= MIN_GROUP for rows in parts if rows.any())
 
     split = sorted((name for name in masks if can_split([name])), key=lambda name: -masks[name].sum())
     others = [name for name in masks if name not in split]
     return split[:-1] if others and not can_split(others) else split
 
+
+def _shown_cells(masks: dict[str, np.ndarray], subjects: np.ndarray, groups: list[np.ndarray]) -> set[tuple]:
+    "The category and group of each cell to show. We hide as many of the smallest groups as shows most cells."
+    total, choices = np.any(list(masks.values()), axis=0), []
+    largest_first = sorted((k for k, rows in enumerate(groups) if rows.any()), key=lambda k: -groups[k].sum())
+    for count in range(1, len(largest_first) + 1):
+        parts = [groups[k] for k in largest_first[:count]]
+        names = _split_names(masks, subjects, [*parts, total & ~np.any(parts, axis=0)])
+        choices.append(set(product(names, largest_first[:count])))
+    return max(choices, key=len, default=set())
+
 # %% ../../nbs/02_data/03_summary.ipynb #095ac871
 def _counts(column: pd.Series, subjects: np.ndarray, groups: list[np.ndarray]) -> dict[str, list[str]]:
     "For each category, the cells of `all` and of each group."
     known = category_codes(column)[0] >= 0
-    shown = [_if_enough(rows & known, subjects) for rows in groups]
-    parts = [*shown, _if_enough(known & ~np.any(shown, axis=0), subjects)]
-    total = np.any(parts, axis=0)
+    groups = [_if_enough(rows & known, subjects) for rows in groups]
+    total = np.any(groups, axis=0)
+    total |= _if_enough(known & ~total, subjects)
     if not (masks := _categories(column.where(total), subjects)):
         return {"under ten subjects": [""] * (1 + len(groups))}
-    split = _split_names(masks, subjects, [rows for rows in parts if rows.any()])
-    star = "*" if (known & ~total).any() else ""
+    shown, star = _shown_cells(masks, subjects, groups), "*" if (known & ~total).any() else ""
     return {
-        name: [_share(mask, total) + star, *(_share(mask, rows) if name in split else "" for rows in shown)]
+        name: [_share(mask, total) + star]
+        + [_share(mask, rows) if (name, k) in shown else "" for k, rows in enumerate(groups)]
         for name, mask in masks.items()
     }
 
 
 def _share(mask: np.ndarray, among: np.ndarray) -> str:
-    return f"{(mask & among).sum()} ({mask[among].mean():.0%})" if among.any() else ""
+    return f"{(mask & among).sum()} ({mask[among].mean():.0%})"
 
 # %% ../../nbs/02_data/03_summary.ipynb #6e2b9127
-MOST_COUNTED = 10  # the values of a numeric column that is counted, since a mean would leave lone ones out
+MOST_COUNTED = 10  # up to this many values are counted, if a mean of them would leave lone ones out
+
+
+def _has_lone_values(values: np.ndarray, subjects: np.ndarray, groups: list[np.ndarray]) -> bool:
+    "Whether the mean of the column, or of a group that is large enough, would leave some out."
+    parts = [_if_enough(rows & ~np.isnan(values), subjects) for rows in groups]
+    trimmed = any((_safe_values(values, subjects, rows) != rows).any() for rows in parts)
+    return trimmed or bool(lone_cells(values, subjects, MIN_GROUP).any())
 
 
 def _rows(column: pd.Series, subjects: np.ndarray, groups: list[np.ndarray]) -> dict[str, list[str]]:
@@ -138,7 +165,7 @@ def _rows(column: pd.Series, subjects: np.ndarray, groups: list[np.ndarray]) -> 
         values = as_numbers(column.to_frame())[:, 0]
         known, lone = ~np.isnan(values), lone_cells(values, subjects, MIN_GROUP)
         n_values = len(pd.unique(values[known & ~lone]))
-        is_counted = n_values <= (MOST_COUNTED if lone.any() else 2)
+        is_counted = n_values <= 2 or (n_values <= MOST_COUNTED and _has_lone_values(values, subjects, groups))
         if not is_counted or count_subjects(subjects[known & ~lone]) < MIN_GROUP:
             return {"mean (SD)": _means(values, subjects, groups)}
     return _counts(column, subjects, groups)
@@ -167,7 +194,7 @@ def summarise(
 # %% ../../nbs/02_data/03_summary.ipynb #f7af930a
 def plot_missing(table: pd.DataFrame, by: str = "outcome", ax: Any = None) -> Any:
     "The share of each column that is missing, by outcome."
-    table, ax = as_table(table), new_axes(ax, (7, 3.4))
+    table, ax = as_table(table), new_axes(ax, (8, 3.4))
     by, ids = _by(table, by), id_names(table)
     subjects = _subjects(table, ids)
     groups, gaps = _groups(table, by, subjects), table.drop(columns=[*ids, by]).isna()
@@ -183,5 +210,5 @@ def plot_missing(table: pd.DataFrame, by: str = "outcome", ax: Any = None) -> An
         ax.set_xticks(range(gaps.shape[1]), map(plain, gaps.columns), rotation=90, fontsize=7)
     ax.set(xlabel="column", ylabel="missing (%)", ylim=(-2, 102))
     if ax.lines:
-        ax.legend()
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return ax

@@ -110,7 +110,9 @@ def _number(y: pd.Series, positive: Any) -> Target:
         raise InputError(f"The outcome {y.name!r} has under two different values, so nothing can be predicted.")
     median = np.nanmedian(values)
     upper = values > median if np.nanmax(values) > median else values >= median
-    names = np.array(["up to the median", "above it"] if np.nanmax(values) > median else ["lower", "highest"])
+    names = np.array(
+        ["up to the median", "above the median"] if np.nanmax(values) > median else ["lower", "highest"]
+    )
     return Target("number", y, values, np.where(np.isnan(values), np.nan, upper), names)
 
 
