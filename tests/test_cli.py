@@ -1,6 +1,7 @@
 """The command, as a user types it. All data are simulated."""
 
 import io
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import mgrgcnn as mg
 from mgrgcnn.bdmcmc import sampling
+from mgrgcnn.bdmcmc.chains import holding_interrupts
 from mgrgcnn.cli import main
 
 QUICK = "--splits 2 --jobs 1 --models"
@@ -338,3 +340,11 @@ def test_an_interrupt_in_a_chain_stops_networks(run, monkeypatch):
 
     monkeypatch.setattr(sampling, "_block", interrupted)
     assert run(regions(["a", "b"])) == 130 and not Path("results").exists()
+
+
+def test_an_interrupt_waits_for_the_kernel():
+    usual, finished = signal.signal(signal.SIGINT, signal.default_int_handler), False
+    with pytest.raises(KeyboardInterrupt), holding_interrupts():
+        signal.raise_signal(signal.SIGINT)
+        finished = True
+    assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler and finished

@@ -37,6 +37,9 @@ def private_columns(secret, n_few, seed=0):
             "mostly_one": column(
                 np.where(np.arange(N) <= 9, 1.0, np.nan), [numbers()[0]] + [1.0] * (n_few - 1)
             ),
+            "dominated": column(
+                np.where(np.arange(N) < 20, shared.random(N), np.nan), [numbers()[0]] + [0.5] * (n_few - 1)
+            ),
             "note": column(None, words()),
             "diagnosis": column("none", words()),
             "hand": column(shared.choice(["left", "right"], N), words()),

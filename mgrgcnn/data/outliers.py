@@ -9,12 +9,12 @@ __all__ = ['WILD_GAP', 'MOST_WILD', 'RELATED', 'wild_cells', 'without_outliers']
 import numpy as np
 import pandas as pd
 
-from ..core.privacy import lone_cells
+from ..core.privacy import MIN_GROUP, lone_cells
 from ..core.tables import as_numbers, numeric_names
 
 # %% ../../nbs/02_data/07_outliers.ipynb #fbd1006e
 WILD_GAP = 4
-MOST_WILD = 0.03  # the share of a column that can be wild, or count as extreme
+MOST_WILD = 0.03  # the share of a column, rounded up, that can be wild or count as extreme
 RELATED = 0.5  # a correlation of ranks
 
 
@@ -27,7 +27,7 @@ def wild_cells(values: np.ndarray) -> np.ndarray:
         np.zeros(values.shape, dtype=bool),
         distances > farthest[n_top.clip(max=len(values) - 1), frame.columns],
     )
-    for j in np.flatnonzero(frame.count() >= 1 / MOST_WILD):
+    for j in np.flatnonzero(frame.count() >= MIN_GROUP):
         top = farthest[: n_top[j] + 1, j]
         if len(gaps := np.flatnonzero((top[:-1] > WILD_GAP * top[1:]) & (top[1:] > 0))):
             for row in np.flatnonzero(distances[:, j] >= top[gaps[-1]]):

@@ -16,7 +16,7 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.page import significant
 from ..core.plots import line_style, new_axes, plain
-from ..core.privacy import MIN_GROUP, count_subjects, lone_cells, subjects_per_code
+from ..core.privacy import MIN_GROUP, count_subjects, dominant_cells, lone_cells, subjects_per_code
 from mgrgcnn.core.tables import (
     as_numbers,
     as_table,
@@ -72,6 +72,7 @@ def _safe_values(values: np.ndarray, subjects: np.ndarray, rows: np.ndarray) -> 
     lone = lone_cells(np.where(rows, values, np.nan), subjects, MIN_GROUP)
     if len(pd.unique(values[rows & ~lone])) <= 2:
         rows &= ~lone
+    rows &= ~dominant_cells(np.where(rows, values, np.nan), subjects)
     return _if_enough(rows, subjects)
 
 

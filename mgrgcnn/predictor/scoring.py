@@ -175,7 +175,7 @@ def complete_table(
     roles = _roles(model, table, outcome=None if fitted_here else outcome, id=id, time=time, visit=visit)
     outcome, shown = roles["outcome"], table.assign(**dict.fromkeys(aside, np.nan))
     keys = [model.subject, model.visit] if getattr(model, "subject", None) else id_names(table, roles.get("id"))
-    require_columns(table, [*keys, *aside, *model.encoder_.sources])
+    require_columns(table, dict.fromkeys([*keys, *aside, *model.encoder_.sources]))
     model, flags = _checked(model, shown, trust)
     with warnings.catch_warnings(action="ignore", category=OddRows):
         columns, filled = _predictions(model, shown, horizons, positive, fitted_here), model.impute(shown)
