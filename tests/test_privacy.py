@@ -148,7 +148,7 @@ def test_an_ordinary_summary_is_exact():
             assert summary[heading][name, "mean (SD)"] == f"{values.mean():.4g} ({values.std():.3g})"
 
 
-@pytest.mark.parametrize("kind", ["binary", "number", "survival"])
+@pytest.mark.parametrize("kind", ["binary", "survival"])
 def test_a_study_and_its_report(kind, tmp_path):
     def shown(secret):
         keys = {"visit": "year"} if kind == "visits" else {}

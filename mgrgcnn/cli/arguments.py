@@ -13,7 +13,8 @@ from typing import Any
 from .. import __version__
 
 # %% ../../nbs/14_cli/00_arguments.ipynb #a14f76ed
-_COLUMNS: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+_LIST: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+_COLUMNS: dict[str, Any] = {**_LIST, "metavar": "COLUMN"}
 
 
 def _seed(text: str) -> int:
@@ -51,7 +52,8 @@ def _add_table(parser: ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if it is ambiguous")
     add(
         "--missing",
-        **_COLUMNS | {"metavar": "CODE"},
+        **_LIST,
+        metavar="CODE",
         help="codes of a missing cell: for every column but the id (-99 unknown), or by column (mmse=99)",
     )
     add("--text", **_COLUMNS, help="columns of categories that look numeric")

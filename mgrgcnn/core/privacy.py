@@ -38,7 +38,7 @@ def subjects_per_code(codes: np.ndarray, subjects: np.ndarray) -> np.ndarray:
 
 def count_subjects(subjects: np.ndarray) -> int:
     "How many different subjects these rows belong to."
-    return np.count_nonzero(np.bincount(subjects))
+    return int(np.count_nonzero(np.bincount(subjects)))
 
 
 def lone_cells(values: np.ndarray, subjects: np.ndarray, min_count: int) -> np.ndarray:

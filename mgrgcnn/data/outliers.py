@@ -18,11 +18,12 @@ MOST_WILD = 0.03  # the share of a column, rounded up, that can be wild or count
 RELATED = 0.5  # a correlation of ranks
 
 
-def wild_cells(values: np.ndarray) -> np.ndarray:
+def wild_cells(values: np.ndarray, n_visits: int = 1) -> np.ndarray:
     "A mask of the cells that are far from the rest of their column, with nothing in their row to back them."
     frame = pd.DataFrame(values)
     distances = np.nan_to_num((frame - frame.median()).abs().to_numpy())
     farthest, n_top = -np.sort(-distances, axis=0), np.ceil(MOST_WILD * frame.count().to_numpy()).astype(int)
+    n_top = np.maximum(n_top, np.minimum(n_visits, frame.count().to_numpy() // MIN_GROUP))  # one subject's rows
     wild, extreme = (
         np.zeros(values.shape, dtype=bool),
         distances > farthest[n_top.clip(max=len(values) - 1), frame.columns],
@@ -46,6 +47,6 @@ def without_outliers(
     odd = np.zeros(values.shape, dtype=bool)
     for j, column in enumerate(values.T):
         odd[:, j] = lone_cells(column, subjects, min_count)
-    odd |= wild_cells(np.where(odd, np.nan, values))
+    odd |= wild_cells(np.where(odd, np.nan, values), np.bincount(subjects).max())
     emptied = {names[j]: np.where(odd[:, j], np.nan, values[:, j]) for j in np.flatnonzero(odd.any(axis=0))}
     return table.assign(**emptied), pd.Series(odd.sum(axis=0) / (~np.isnan(values)).sum(axis=0).clip(1), names)
