@@ -44,7 +44,10 @@ def count_subjects(subjects: np.ndarray) -> int:
 def lone_cells(values: np.ndarray, subjects: np.ndarray, min_count: int) -> np.ndarray:
     "A mask of the few values that keep a column from having only common ones."
     codes = pd.factorize(values)[0] + 1
-    counts, known = subjects_per_code(codes, subjects), codes > 0
+    known = codes > 0
+    if count_subjects(subjects[known & (np.bincount(codes)[codes] < min_count)]) >= 2 * min_count:
+        return np.zeros_like(known)  # a quick answer for measurements, most of whose values are rare
+    counts = subjects_per_code(codes, subjects)
     is_common = counts >= min_count
     if not is_common[1:].any():
         is_common = counts > count_subjects(subjects[known]) / 2

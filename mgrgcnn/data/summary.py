@@ -69,10 +69,11 @@ def _if_enough(rows: np.ndarray, subjects: np.ndarray) -> np.ndarray:
 def _safe_values(values: np.ndarray, subjects: np.ndarray, rows: np.ndarray) -> np.ndarray:
     "Those of `rows` whose values a mean and an SD won't give back."
     rows = rows & ~np.isnan(values)
-    lone = lone_cells(np.where(rows, values, np.nan), subjects, MIN_GROUP)
-    if len(pd.unique(values[rows & ~lone])) <= 2:
-        rows &= ~lone
-    rows &= ~dominant_cells(np.where(rows, values, np.nan), subjects)
+    own, owners = values[rows], subjects[rows]
+    kept = ~lone_cells(own, owners, MIN_GROUP)
+    if kept.all() or len(pd.unique(own[kept])) > 2:
+        kept[:] = True
+    rows[rows] = kept & ~dominant_cells(np.where(kept, own, np.nan), owners)
     return _if_enough(rows, subjects)
 
 

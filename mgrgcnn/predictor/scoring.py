@@ -65,7 +65,7 @@ def fit_table(
     _horizons(horizons, follow_up_limit(table[columns[0]].dropna().to_numpy(float)) if timed else None)
     for text in cohort.warnings + cohort.notes:
         warnings.warn(text, stacklevel=2)
-    settings = {"attributes": attributes, "trust": trust, "random_state": random_state}
+    settings: dict[str, Any] = {"attributes": attributes, "trust": trust, "random_state": random_state}
     if target.kind == "binary":
         settings["positive"] = target.names.tolist()[1]
     estimator = {"number": MGRGCNNRegressor, "survival": MGRGCNNSurvival}.get(target.kind, MGRGCNN)
