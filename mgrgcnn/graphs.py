@@ -22,13 +22,13 @@ from .core.errors import InputError
 from .core.tables import as_numbers, category_codes, is_numeric, require_columns
 from .glm import Term, term_name
 
-# %% ../nbs/05_graphs.ipynb #7c2c9696
+# %% ../nbs/05_graphs.ipynb #61c5d832
 class _Smooth(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, graph: Any) -> Tensor:
         ctx.graph = graph
-        weight = graph.inverse_root_degree.to(x.device, torch.promote_types(x.dtype, torch.float32))
-        return (graph.neighbour_sum(x * weight).to(weight.dtype) * weight).to(x.dtype)
+        weight = graph.inverse_root_degree.to(torch.promote_types(x.dtype, torch.float32)).to(x.device)
+        return (graph.neighbour_sum(x * weight).to(weight.dtype).to(x.device) * weight).to(x.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
@@ -92,6 +92,11 @@ class WeightedSum(Graph):
             dim=0
         )
 
+# %% ../nbs/05_graphs.ipynb #3a8327ef
+def _summable(x: Tensor) -> Tensor:
+    "`x`, on a device that has double precision."
+    return x.cpu() if x.device.type == "mps" else x
+
 # %% ../nbs/05_graphs.ipynb #df36960d
 class SparseGraph(Graph):
     "The graph of a symmetric adjacency matrix, sparse or dense."
@@ -109,6 +114,7 @@ class SparseGraph(Graph):
         ).coalesce()
 
     def neighbour_sum(self, x: Tensor) -> Tensor:
+        x = _summable(x)
         return self._matrix.to(x.device) @ x.double()
 
 # %% ../nbs/05_graphs.ipynb #f5fc30e6
@@ -135,6 +141,7 @@ class AttributeGraph(Graph):
     def neighbour_sum(self, x: Tensor) -> Tensor:
         if self._edges:
             return self._edges.neighbour_sum(x)
+        x = _summable(x)
         order, start, stop = (part.to(x.device) for part in self._window)
         prefix = x.new_zeros((self.size + 1, x.shape[1]), dtype=torch.float64)
         torch.cumsum(x.index_select(0, order), dim=0, dtype=torch.float64, out=prefix[1:])

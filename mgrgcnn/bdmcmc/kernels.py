@@ -8,6 +8,7 @@ __all__ = ['HUGE', 'kernel', 'bounded_exp', 'pick', 'Regression', 'new_regressio
 
 # %% ../../nbs/10_bdmcmc/01_kernels.ipynb #69bc531a
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,11 @@ HUGE = 1e30
 
 def kernel(function: Callable) -> Any:
     "Compile with numba."
-    return njit(cache=function.__module__ != "__main__", nogil=True, fastmath=True, error_model="numpy")(
-        function
-    )
+    compiler = partial(njit, function, nogil=True, fastmath=True, error_model="numpy")
+    try:
+        return compiler(cache=function.__module__ != "__main__")
+    except RuntimeError:  # numba found no folder that it may write to
+        return compiler(cache=False)
 
 # %% ../../nbs/10_bdmcmc/01_kernels.ipynb #18fc8897
 @kernel

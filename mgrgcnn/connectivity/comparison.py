@@ -47,7 +47,13 @@ def _interval(draws: np.ndarray) -> dict[str, np.ndarray]:
 def _by_group(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, names=["group"]).reset_index(level="group").reset_index(drop=True)
 
-# %% ../../nbs/11_connectivity/04_comparison.ipynb #2f57ac3e
+# %% ../../nbs/11_connectivity/04_comparison.ipynb #946a7fec
+def _graphml(graph: nx.Graph) -> bytes:
+    "networkx writes an infinite Bayes factor as `inf`, which the format and its Java readers don't know."
+    nx.write_graphml(graph, content := io.BytesIO())
+    return content.getvalue().replace(b"inf</data>", b"INF</data>").replace(b">nan</data>", b">NaN</data>")
+
+# %% ../../nbs/11_connectivity/04_comparison.ipynb #8406ddc4
 @dataclass(repr=False)
 class NetworkComparison:
     "A network for each group, and the tests between them."
@@ -239,9 +245,8 @@ class NetworkComparison:
         }
         paths = [write_csv(table, Path(folder) / f"{name}.csv") for name, table in tables.items()]
         for number, (group, network) in enumerate(self.networks.items(), 1):
-            nx.write_graphml(network.to_networkx(), content := io.BytesIO())
             name = f"network_{number}_{re.sub('[^A-Za-z0-9]+', '_', group)[:40]}.graphml"
-            paths.append(write_atomically(Path(folder) / name, content.getvalue()))
+            paths.append(write_atomically(Path(folder) / name, _graphml(network.to_networkx())))
         return paths
 
     def report(self, path: str | Path = "networks.html") -> Path:

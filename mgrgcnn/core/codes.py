@@ -15,8 +15,8 @@ from .errors import InputError
 
 # %% ../../nbs/00_core/11_codes.ipynb #68721921
 _LONG = [int(digit * n + last) for n in range(2, 8) for digit, last in ("66", "77", "88", "97", "98", "99")]
-_SURE = [-9, 99, -99, 99.9, -99.9, 999.9, -999.9, 99.99, 999.99, 9999.9, *_LONG, *(-code for code in _LONG)]
-_SHORT = [-1, -7, -8, 7, 8, 9, 77, 88, 97, 98, -66, -77, -88, -97, -98]
+_SURE = [99, -99, 99.9, -99.9, 999.9, -999.9, 99.99, 999.99, 9999.9, *_LONG, *(-code for code in _LONG)]
+_SHORT = [-1, -7, -8, -9, 7, 8, 9, 77, 88, 97, 98, -66, -77, -88, -97, -98]
 CODES = frozenset(_SURE + _SHORT)
 MIN_GAP = 5  # so that a 9 is far from a column of 0 to 3, but not from a scale of 1 to 5
 MIN_OTHERS = 10
@@ -34,7 +34,8 @@ def suspected_codes(values: np.ndarray) -> list[float]:
     codes, counts = np.unique(values[like_code], return_counts=True)
     reach = np.where((codes < 0) & (low >= 0), MIN_GAP, max(high - low, MIN_GAP))
     far = np.maximum(low - codes, codes - high) > reach
-    return codes[far & (np.isin(codes, _SURE) | (counts > 1))].tolist()
+    sure = np.isin(codes, _SURE) | ((codes == -9) & (low >= 0))
+    return codes[far & (sure | (counts > 1))].tolist()
 
 # %% ../../nbs/00_core/11_codes.ipynb #60f53d5d
 def refuse_codes(table: pd.DataFrame, trust: Collection[str] = ()) -> None:
