@@ -72,7 +72,7 @@ def _people(demographics: AdniTable, start: pd.Series) -> pd.DataFrame:
     born = year.astype(float) + ((month.astype(float) - 0.5) / 12).fillna(0.5)
     people = merge_repeats(pd.DataFrame({"born": born, "sex": sexes(demographics)}), subjects(demographics))
     people = people.reindex(start.index)
-    age = (start.dt.year + start.dt.dayofyear / 365.25 - people["born"]).round(1)
+    age = (start.dt.year + start.dt.day_of_year / 365.25 - people["born"]).round(1)
     if age.isna().all():
         raise InputError(
             "No age can be worked out. It takes EXAMDATE in DXSUM, and PTDOB or PTDOBYY in PTDEMOG."

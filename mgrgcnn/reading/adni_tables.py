@@ -71,10 +71,11 @@ class AdniTable:
 def subjects(table: AdniTable) -> pd.Series:
     "Whose each row is."
     ids = table.text("RID")
-    if (empty := ids.isna()).any():
-        row = table.grid.rows[empty][0]
-        raise InputError(f"'RID' is empty in row {row} of {table.path.name}. Every row needs a subject.")
-    return ids.astype(float).astype(int) if ids.str.fullmatch(r"\d+([.]0+)?").all() else ids
+    numbers = pd.to_numeric(ids, errors="coerce")
+    if (odd := (numbers % 1 != 0) if numbers.count() else ids.isna()).any():
+        row = table.grid.rows[odd][0]
+        raise InputError(f"'RID' in row {row} of {table.path.name} isn't a subject's number. Correct that row.")
+    return numbers.astype(int) if numbers.count() else ids
 
 
 def decoded(column: pd.Series, meanings: Mapping[str, object], what: str) -> pd.Series:
