@@ -99,3 +99,143 @@ def test_invented_files_leak_nothing(tmp_path, layout):
     assert not mg.evaluate(as_paper, models="random_forest", n_splits=1, n_jobs=1).warnings
     with pytest.raises(ValueError, match="exists already"):
         mg.datasets.write_adni_example(path)
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ({"VISCODE": "m24", "DIAGNOSIS": 3}, 24),
+        ({"VISCODE": "m24", "DIAGNOSIS": "DEM"}, 24),
+        ({"VISCODE": "m24", "DXCURREN": 3}, 24),
+        ({"VISCODE": "m24", "DXCHANGE": "Conversion: MCI to Dementia"}, 24),
+        ({"VISCODE": "y1", "M": 120, "DX": "Dementia"}, 120),
+        ({"VISCODE": "y1", "VISCODE2": "m120", "DX": "Dementia"}, 120),
+        ({"VISCODE": "y1", "EXAMDATE": "2016-01-10", "DX": "Dementia"}, 120),
+        ({"VISCODE": "y1", "DX": "Dementia"}, 12),
+        ({"VISCODE": "nv", "M": 0, "EXAMDATE": "2007-07-01", "DX": "Dementia"}, 18),
+    ],
+)
+def test_each_phase_names_visits_and_diagnoses_in_its_own_way(tmp_path, later, expected):
+    rows = pd.DataFrame([{"VISCODE": "bl", "M": 0, "EXAMDATE": "2006-01-01", "DX": "MCI"}, later])
+    table = read(tmp_path, rows.assign(RID=2, AGE=70, PTGENDER="Male", DX_bl="LMCI")).table
+    assert table[["time", "event"]].to_numpy().tolist() == [[expected, 1]]
+
+
+def test_a_visit_that_nothing_places_is_left_out_and_counted(tmp_path, visits):
+    with pytest.warns(UserWarning, match="left out: 2 in all"):
+        cohort = read(tmp_path, pd.concat([visits, visits[:2].assign(VISCODE=["nv", "y1"], Hippocampus=1)]))
+    assert cohort.table.equals(read(tmp_path, visits).table)
+    assert "visits with no month or date: 2" in cohort.flow.index
+
+
+def test_changes_over_time_are_no_baseline_features(tmp_path, visits):
+    stems = ["HCI", "NL1HIPP", "NL2PARI", "NL3FRONT", "DECLADFR", "LONGHCI"]
+    table = read(tmp_path, visits.assign(**{f"{stem}_BAIPETNMRC_09_12_16": 1.5 for stem in stems})).table
+    assert list(table.filter(like="BAIPET")) == ["HCI_BAIPETNMRC_09_12_16"]
+
+
+# Subject 2 converts in a later phase, 3 is stable and has no bl row, 4 failed screening, and 5 is normal.
+DOWNLOAD = {
+    "All_Subjects_DXSUM_17Feb2026.csv": """
+        PHASE,RID,VISCODE,VISCODE2,EXAMDATE,DXCURREN,DXCHANGE,DIAGNOSIS,SITEID
+        ADNI1,2,sc,sc,2005-12-10,2,-4,,7
+        ADNI1,2,bl,bl,2006-01-15,2,-4,,7
+        ADNI2,2,v11,m72,2012-01-15,,2,,8
+        ADNI3,2,y1,m144,2018-01-15,,,3,8
+        ADNI4,3,4_sc,sc,2023-07-01,,,MCI,9
+        ADNI4,3,uns1,uns1,2024-04-01,,,MCI,9
+        ADNI4,4,4_sc,sc,2023-07-01,,,2,9
+        ADNI3,5,bl,bl,2018-01-01,,,1,9""",
+    "Subject/PTDEMOG.csv": """RID,VISCODE2,PTGENDER,PTDOB,PTDOBYY,PTEDUCAT,PTADDX
+        2,m144,1,,,16,2018
+        2,sc,1,01/1936,1936,16,-4
+        3,sc,Female,,1950-01-01,12,-4""",
+    "UCSFFSX7_01Jan2026 (1).csv": """RID,VISCODE2,IMAGEUID,OVERALLQC,ST29SV
+        0002,scmri,11,Pass,3100
+        0002,m12,12,Pass,2900
+        0003,sc,13,Fail,90
+        0003,scmri,14,,3500""",
+    "UCSFFSX7_DICT.csv": "FLDNAME,TEXT\nST29SV,hippocampus",
+    "UCSFFSL51.csv": "RID,VISCODE2,ST30SV\n2,sc,1\n3,sc,2",
+    "UPENNBIOMK_ROCHE_ELECSYS.csv": """RID,VISCODE2,BATCH,ABETA42,TAU
+        2,bl,9,>1700,-4
+        3,bl,9,800,250
+        3,m24,9,1,1""",
+    "UCBERKELEY_AMY_6MM_01Jan2026.csv": """
+        RID,VISCODE,SCANDATE,qc_flag,TRACER,AMYLOID_STATUS,CENTILOIDS,SUMMARY_SUVR
+        2,v11,2006-02-01,2,FBP,0,-4,0.98
+        2,y1,2018-01-20,2,FBP,1,90,1.5
+        3,nv,2023-07-02,0,FBB,1,300,2.9
+        3,nv,2023-08-01,2,FBB,1,60,1.4""",
+    "MMSE.csv": "RID,VISCODE2,MMSCORE\n2,sc,27\n2,bl,\n3,sc,-1\n3,m12,20",
+    "APOERES.csv": "RID,GENOTYPE\n2,3/4\n3,4/4",
+}
+
+
+def download(tmp_path, changes=None):
+    (tmp_path / "Subject").mkdir()
+    for name, text in (DOWNLOAD | (changes or {})).items():
+        if text:
+            (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def test_a_folder_of_separate_tables(tmp_path):
+    cohort = mg.read_adni(download(tmp_path), features="all", also=["PTEDUCAT", "SITEID", "PTADDX"])
+    expected = {
+        "id": [2, 3],
+        "age": [70, 73],
+        "sex": ["M", "F"],
+        "time": [144, 9],
+        "event": [1, 0],
+        "PTEDUCAT": [16, 12],
+        "SITEID": [7, 9],
+        "PTADDX": [np.nan, np.nan],
+        "MMSE": [27, np.nan],
+        "CENTILOIDS": [-4, 60],
+        "SUMMARY_SUVR_FBB": [np.nan, 1.4],
+        "SUMMARY_SUVR_FBP": [0.98, np.nan],
+        "ST29SV": [3100, 3500],
+        "ABETA42": [1700, 800],
+        "TAU": [np.nan, 250],
+        "APOE4": [1, 2],
+    }
+    pd.testing.assert_frame_equal(cohort.table, pd.DataFrame(expected), check_dtype=False)
+    assert cohort.flow["subjects_removed"].tolist() == [0, 0, 1, 1, 0]
+    assert not {"MMSE", "APOE4"} & set(mg.read_adni(tmp_path).table)
+
+
+def test_two_versions_of_freesurfer_never_share_a_column(tmp_path):
+    table = mg.read_adni(download(tmp_path, {"UCSFFSX51_11_08_19.csv": "RID,VISCODE2,ST29SV\n2,sc,2800"})).table
+    assert table.filter(like="ST29").iloc[0].to_dict() == {"ST29SV_UCSFFSX51": 2800, "ST29SV_UCSFFSX7": 3100}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"Subject/PTDEMOG.csv": None}, "no CSV file for 'PTDEMOG'"),
+        ({"DXSUM_PDXCONV_ADNIALL.csv": "RID\n2"}, "holds DXSUM twice"),
+        ({"Subject/PTDEMOG.csv": "RID,VISCODE2,PTGENDER\n2,sc,1"}, "No age can be worked out"),
+        ({"UCSFFSX6.csv": "PTID,ST29SV\na,1"}, "absent from UCSFFSX6.csv: 'RID'"),
+        ({"UCSFFSX6.csv": "RID,ST29SV\nnumber,mm3\n2,1"}, "'RID' in row 2 of UCSFFSX6.csv"),
+        ({"UCSFFSX6.csv": "RID,EXAMDATE,ST29SV\n2,15.01.2006,1"}, "dates in UCSFFSX6.csv"),
+        ({"UCSFFSX6.csv": "RID,ST29SV\n2,1"}, "UCSFFSX6.csv doesn't say when"),
+    ],
+)
+def test_bad_folders_name_the_cause(tmp_path, changes, message):
+    with pytest.raises(mg.InputError, match=message):
+        mg.read_adni(download(tmp_path, changes))
+
+
+@pytest.mark.parametrize("rule", ["follow-up", "paper"])
+def test_a_folder_and_a_merged_file_of_the_same_people_agree(tmp_path, rule):
+    merged, separate = (
+        mg.read_adni(
+            mg.datasets.write_adni_example(tmp_path / name, layout, 120), rule=rule, features="all"
+        ).table
+        for name, layout in [("merged.csv", "tadpole"), ("ADNI", "tables")]
+    )
+    merged = merged.rename(columns=lambda name: name.split("_U")[0]).rename(columns={"ABETA": "ABETA42"})
+    shared = separate.filter(regex="^(?!age|CENTILOIDS|SUMMARY)")
+    pd.testing.assert_frame_equal(shared, merged[shared.columns])
+    assert shared.shape[1] > 15 and (separate["age"] - merged["age"]).abs().max() < 0.15

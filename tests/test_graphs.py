@@ -59,3 +59,33 @@ def test_a_large_cohort_needs_no_matrix_and_keeps_its_digits():
 def test_bad_graphs_are_refused(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+class OnAppleGpu(torch.Tensor):
+    """Stands in for a tensor on Apple's GPU: it says that it is there, and can't be in double precision."""
+
+    device = torch.device("mps")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        result = super().__torch_function__(function, types, args, kwargs)
+        with torch._C.DisableTorchFunctionSubclass():
+            if isinstance(result, cls) and result.dtype == torch.float64:
+                raise TypeError("MPS doesn't support float64")
+        return result
+
+
+def test_no_double_precision_is_asked_of_apples_gpu(monkeypatch):
+    def to(tensor, *args, move=torch.Tensor.to):
+        if args[0] != OnAppleGpu.device:
+            return move(tensor, *args)
+        return move(tensor, "cpu", *args[1:]).as_subclass(OnAppleGpu).clone()
+
+    monkeypatch.setattr(torch.Tensor, "to", to)
+    age, x = within([70, 71, 80], 2), torch.arange(6.0).view(3, 2)
+    for graph in [age, age & within([1, 2, 3], 2), age + identity(3), SparseGraph(np.ones((3, 3)))]:
+        result = graph.laplacian(x.as_subclass(OnAppleGpu))
+        assert result.device.type == "mps" and torch.equal(result.cpu(), graph.laplacian(x))

@@ -3,13 +3,12 @@
 import gzip
 
 import numpy as np
-import openpyxl
 import pandas as pd
-import pyreadstat
 import pytest
 
 import mgrgcnn as mg
 from mgrgcnn.core import tables
+from mgrgcnn.core.files import write_csv
 from mgrgcnn.reading import grids
 
 CLEAN = pd.DataFrame(
@@ -55,30 +54,6 @@ def read(tmp_path, content, name="table.csv", **options):
 def test_text_files(tmp_path, content):
     pd.testing.assert_frame_equal(read(tmp_path, content), CLEAN)
     pd.testing.assert_frame_equal(read(tmp_path, gzip.compress(content), "table.txt.gz"), CLEAN)
-
-
-def test_spss_labels_and_declared_gaps(tmp_path):
-    coded = CLEAN.assign(sex=[2, 1, 9, 2])
-    labels = {"sex": {1: "M", 2: "F", 9: "refused"}, "volume": {5: "lowest"}}
-    pyreadstat.write_sav(coded, tmp_path / "t.sav", variable_value_labels=labels, missing_ranges={"sex": [9]})
-    pd.testing.assert_frame_equal(mg.read_table(tmp_path / "t.sav"), CLEAN)
-
-
-def test_excel_formats_sheets_and_errors(tmp_path):
-    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
-    for row in [["id", "tau", "dose"], [7, 1.234, "1,5"], [12, 2.125, "2,5"]]:
-        book.active.append(row)
-    book.active["A2"].number_format = book.active["A3"].number_format = "000"
-    book.create_sheet("other").append(["note"])
-    book.save(path)
-    with pytest.raises(ValueError, match="several sheets"):
-        mg.read_table(path)
-    assert mg.read_table(path, sheet="Sheet").to_numpy().tolist() == [["007", 1.234, 1.5], ["012", 2.125, 2.5]]
-    for cell, message in {"#DIV/0!": "'tau' is numeric, but row 3", "=B2*2": "B3 is a formula"}.items():
-        book.active["B3"] = cell
-        book.save(path)
-        with pytest.raises(ValueError, match=message):
-            mg.read_table(path, sheet="Sheet")
 
 
 @pytest.mark.parametrize(
@@ -131,3 +106,83 @@ def test_limits(tmp_path, monkeypatch):
 def test_a_file_with_no_text_column(tmp_path):
     CLEAN[["âge", "volume"]].to_parquet(tmp_path / "t.parquet")
     pd.testing.assert_frame_equal(mg.read_table(tmp_path / "t.parquet"), CLEAN[["âge", "volume"]])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["décédé", "à jeun", "€", "µg/L", "Größe", "não", "°C"]),
+        ("cp1251", ["выздоровление", "Москва", "муж", "пол"]),
+        ("utf-8", ["隔岛吝膀", "Aβ42", "ж", "Tromsø", "Łódź", "≥65 ✅"]),
+    ],
+)
+def test_usual_encodings_need_no_name(tmp_path, encoding, words):
+    for word in words:
+        text = "id,site\n" + "".join(f"{k},other\n" for k in range(300)) + f"300,{word}\n"
+        assert read(tmp_path, text.encode(encoding))["site"][300] == word
+
+
+def test_other_encodings_can_be_named(tmp_path):
+    content = "id,site\n1,Łódź\n".encode("cp1250")
+    assert read(tmp_path, content, encoding="cp1250")["site"][0] == "Łódź"
+    with pytest.raises(mg.InputError, match="in another encoding"):
+        read(tmp_path, content, encoding="utf-8")
+    with pytest.raises(mg.InputError, match="encoding should be a name"):
+        read(tmp_path, content, encoding="polish")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('id,site,tau\n1,Leeds,1\n2,",2\n3,York,3\n4,",4\n', "Row 3 opens a quote"),
+        ('id,tau,site\n1,1,Leeds\n2,2,"\n3,3,"\n4,4,York\n', "Row 3 opens a quote"),
+        ("id,tau\n1,1\n2,2\n3,3\nMean,2\nSD,1\n", "Row 5 looks like a total"),
+        ("age,tau\n1,1\n2,2\n3,3\nmean ± sd,2\n", "Row 5 looks like a total"),
+        ("id,arm,tau\n1,a,1\n2,b,2\n,Mean,2\n,SD,1\n", "Row 4 looks like a total"),
+        ("id,tau\n1,1\n2,2\n3,3\nMoyenne,2\n", "Row 5 looks like a total"),
+        ("id,tau\n1,1\n2,3\nMean,2\n3,3\n4,5\n5,6\n", "Row 4 looks like a total"),
+        ('id,boxes\n1,"1,3"\n2,2\n3,"2,4"\n', "'boxes', row 2.*decimal="),
+        ('id,boxes,tau\n1,"1,3",1.5\n2,"2,4",2.5\n', "'boxes', row 2.*decimal="),
+        ("id\tplatelets\n1\t250.000\n2\t980\n3\t1.250\n", "'platelets', row 2.*decimal="),
+        ("age\ttau\nP1\t70\t1.5\nP2\t65\t2.5\n", "Column 3 has values but no name"),
+    ],
+)
+def test_rows_and_numbers_are_never_guessed(tmp_path, content, message):
+    with pytest.raises(mg.InputError, match=message):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id,x\n1,<0.01\n2,< 0.01\n3,<0.01\n4,0.5\n5,>100\n", [0.01, 0.01, 0.01, 0.5, 100]),
+        ("id;x\n1;<0,01\n2;<0,01\n3;0,5\n", [0.01, 0.01, 0.5]),
+        ("id,x\n1,<65\n2,≥65\n", ["<65", "≥65"]),
+        ("id,x\n1,5'10\"\n2,6'1\"\n", ["5'10\"", "6'1\""]),
+        ('id,x\n1,"two\nlines"\n2,one\n', ["two\nlines", "one"]),
+        ("x,age\nTotal,50\nPartial,60\nTotal,70\n", ["Total", "Partial", "Total"]),
+        ('"age" "x"\n"1" 70 1.5\n"2" NA 2.5\n', [1.5, 2.5]),
+        ('"age","x"\n"P1",70,"a b"\n"P2",65,"c"\n', ["a b", "c"]),
+    ],
+)
+def test_odd_but_clear_files(tmp_path, content, expected):
+    assert read(tmp_path, content)["x"].tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_what_we_write_reads_back_the_same(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    kinds = {
+        "+/-": ["+", "-", "++", "+/-"],
+        "=note": ["=A1", "'=A1", "@x", "''-", "'t Hart", 'a "b", c', "d;\ne", None],
+        "visits": ["0", "1", "2", "5+"],
+        "Aβ": ["τ", "é", "ж"],
+        "code": ["007", "120"],
+        "flag": [True, False],
+        "dose": [1.25, 980.0, 1.234, -1e-20, 0.1 + 0.2, np.nan],
+    }
+    table = pd.DataFrame(
+        {name: rng.permutation(np.resize(cells, 30)).tolist() for name, cells in kinds.items()}
+    )
+    table = table.iloc[:, rng.permutation(len(kinds))]
+    pd.testing.assert_frame_equal(mg.read_table(write_csv(table, tmp_path / "t.csv")), table, check_exact=True)

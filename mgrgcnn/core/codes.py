@@ -40,12 +40,14 @@ def suspected_codes(values: np.ndarray) -> list[float]:
 # %% ../../nbs/00_core/11_codes.ipynb #60f53d5d
 def refuse_codes(table: pd.DataFrame, trust: Collection[str] = ()) -> None:
     "Refuse numeric columns that seem to hold codes for a gap, except those in `trust`."
+    checked = [
+        j for j, (name, kind) in enumerate(table.dtypes.items()) if kind.kind in "iuf" and name not in trust
+    ]
+    names, numbers = table.columns.tolist(), table.take(checked, axis=1).to_numpy(dtype=float, na_value=np.nan)
     found = {}
-    for name, column in table.items():
-        if name in trust or column.dtype.kind not in "iuf":
-            continue
-        if codes := suspected_codes(column.to_numpy(dtype=float, na_value=np.nan)):
-            found[name] = [int(code) if code.is_integer() else code for code in codes]
+    for j, values in zip(checked, numbers.T, strict=True):
+        if codes := suspected_codes(values):
+            found[names[j]] = [int(code) if code.is_integer() else code for code in codes]
     if found:
         raise InputError(
             f"Some values lie far outside their columns and look like codes for a missing cell: {found}. "

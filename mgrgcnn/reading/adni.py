@@ -31,7 +31,7 @@ class MergedFile:
         table.require(["RID", visit, "AGE", "PTGENDER", "DX_BL"], "For the separate tables, pass their folder.")
         self.n_columns = len(table.names)
         self.chosen = [key for key in table.names if is_feature(key, features)]
-        screening = decoded(table.text("DX_BL"), STATES, "diagnosis").astype(float)
+        screening = decoded(table.text("DX_BL"), STATES, "diagnosis")
         self.visits = pd.DataFrame(
             {"subject": subjects(table), "month": months(table), "state": states(table), "screening": screening}
         )
@@ -42,25 +42,25 @@ class MergedFile:
         table.require(also, "Check also=.")
         rows = np.flatnonzero((self.visits["month"] == 0) & subject.isin(ids))
         values = table.measurements(["AGE", *self.chosen], rows).rename(columns={table.names["AGE"]: "age"})
-        others = table.typed([key for key in also if key not in ["AGE", *self.chosen]], rows)
+        others = [table.typed([key], rows) for key in also if key not in ["AGE", *self.chosen]]
         merged = merge_repeats(
-            pd.concat([values, sexes(table)[rows].rename("sex"), others], axis=1), subject[rows]
+            pd.concat([values, sexes(table)[rows].rename("sex"), *others], axis=1), subject[rows]
         )
-        return merged[["age", "sex", *others]], merged[values.columns[1:]]
+        return merged.drop(columns=values.columns[1:]), merged[values.columns[1:]]
 
 # %% ../../nbs/01_reading/12_adni.ipynb #a1a96bcf
 def _outcomes(visits: pd.DataFrame, horizon: float, rule: str) -> Cohort:
     subject, state, screening = visits["subject"], visits["state"], visits["screening"]
     month = visits["month"].fillna(SCREENING)  # a visit that nothing places is no part of the follow-up
     at_baseline = state.where(month == 0).groupby(subject).transform("max").fillna(screening)
-    worst = state.groupby([subject, month]).transform("max")
     flags = {
-        "dementia": (worst == DEMENTIA).where(worst.notna()),
+        "dementia": (state == DEMENTIA).astype(float).where(state.notna()),
         "normal": state == NORMAL,
         "MCI": (screening if rule == "paper" else at_baseline) == MCI,
     }
+    rows = pd.DataFrame({"RID": subject, "month": month, **flags})
     return visits_to_cohort(
-        pd.DataFrame({"RID": subject, "month": month, **flags}),
+        rows.groupby(["RID", "month"], as_index=False).max(),
         id="RID",
         time="month",
         event="dementia",
@@ -90,7 +90,9 @@ def read_adni(
     people, measured = download.baseline(cohort.table["id"], as_names(map(column_key, as_names(also))))
     gaps = measured.isna().mean()
     kept = measured.loc[:, (gaps <= max_missing) & (gaps < 1)]
-    table = cohort.table.join(people, on="id").join(kept, on="id")
+    outcomes = cohort.table.set_index("id")
+    parts = [people[["age", "sex"]], outcomes, people.drop(columns=["age", "sex"]), kept]
+    table = pd.concat(parts, axis=1).reindex(outcomes.index).reset_index()
 
     left = cohort.flow["subjects_left"].rename({"not eligible at baseline": "not MCI at baseline"})
     steps = {"in the file": (left.iloc[0], download.n_columns)}
@@ -99,5 +101,4 @@ def read_adni(
         warnings.warn(f"Visits with no month and no date are left out: {unplaced} in all.", stacklevel=2)
     steps |= {step: (count, measured.shape[1]) for step, count in left.iloc[1:].items()}
     steps[f"over {max_missing:.0%} missing"] = kept.shape
-    first = ["id", "age", "sex"]
-    return Cohort(table[[*first, *table.columns.drop(first)]], flow_table(steps), horizon_months)
+    return Cohort(table, flow_table(steps), horizon_months)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..core.errors import InputError, listed
 from .adni_features import FREESURFER
-from .adni_tables import AdniTable, column_key, sexes, subjects
+from .adni_tables import AdniTable, column_key, dates, sexes, subjects
 from .adni_visits import SCREENING, first_days, months, months_by_date, scheduled_months, states
 from .visits import merge_repeats
 
@@ -94,6 +94,8 @@ def _at_baseline(table: AdniTable, pattern: str, start: pd.Series) -> pd.DataFra
     keys = [key for key in table.names if re.fullmatch(pattern, key)]
     subject, month = subjects(table), scheduled_months(table)
     away = month.abs().where(month <= 0)
+    if month.isna().all() and dates(table).isna().all():
+        raise InputError(f"{table.path.name} doesn't say when it was measured. It needs VISCODE2, or a date.")
     if month.isna().any():
         by_date = months_by_date(table, start).abs()
         away = away.fillna(by_date.where(month.isna() & (by_date <= MAX_MONTHS_AWAY)))

@@ -7,11 +7,14 @@ __all__ = ['NORMAL', 'MCI', 'DEMENTIA', 'STATES', 'SCREENING', 'DAYS_PER_MONTH',
            'months_by_date', 'months']
 
 # %% ../../nbs/01_reading/10_adni_visits.ipynb #c49971cb
+import re
+from functools import partial, reduce
+
 import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
-from .adni_tables import AdniTable, dates, decoded, subjects
+from .adni_tables import AdniTable, dates, decoded, per_value, subjects
 
 # %% ../../nbs/01_reading/10_adni_visits.ipynb #836015a1
 NORMAL, MCI, DEMENTIA = 0, 1, 2
@@ -26,29 +29,27 @@ def states(table: AdniTable) -> pd.Series:
     "The diagnosis in each row, from the first column that has one."
     if not (keys := [key for key in _CODES if key in table.names]):
         raise InputError(f"{table.path.name} has no diagnosis. It needs one of {', '.join(_CODES)}.")
-    found = [decoded(table.text(key), STATES | _CODES[key], "diagnosis").astype(float) for key in keys]
-    return pd.concat(found, axis=1).bfill(axis=1).iloc[:, 0]
+    found = [decoded(table.text(key), STATES | _CODES[key], "diagnosis") for key in keys]
+    return reduce(pd.Series.fillna, found)
 
 # %% ../../nbs/01_reading/10_adni_visits.ipynb #fe39de66
 SCREENING = -1
 DAYS_PER_MONTH = 365.25 / 12
 
 
-def _counted(codes: pd.Series, letter: str) -> pd.Series:
-    "The number in codes such as m24."
-    return codes.where(codes.str.fullmatch(rf"{letter}\d+")).str[1:].astype(float)
+def _month(code: str) -> float:
+    code = re.sub(r"^4_(?=bl|sc)", "", code.lower())  # ADNI4's newcomers
+    if re.fullmatch(r"m\d+", code):
+        return int(code[1:])
+    return {"bl": 0, "sc": SCREENING, "scmri": SCREENING, "f": SCREENING}.get(code, np.nan)
 
 
 def scheduled_months(table: AdniTable) -> pd.Series:
     "The month of each row that names one."
-
-    def month_in(codes: pd.Series) -> pd.Series:
-        codes = codes.str.lower().str.replace(r"^4_(?=bl|sc)", "", regex=True)  # ADNI4's newcomers
-        return _counted(codes, "m").mask(codes == "bl", 0).mask(codes.isin(["sc", "scmri", "f"]), SCREENING)
-
-    translated, stated = table.text("VISCODE2"), pd.to_numeric(table.text("M"), errors="coerce")
-    raw = table.text("VISCODE").where(translated.isna())
-    return month_in(translated).fillna(stated.where(stated > 0)).fillna(month_in(raw))
+    translated = table.text("VISCODE2")
+    stated = per_value(table.text("M"), partial(pd.to_numeric, errors="coerce"))
+    raw = per_value(table.text("VISCODE"), _month).where(translated.isna())
+    return per_value(translated, _month).fillna(stated.where(stated > 0)).fillna(raw)
 
 
 def first_days(table: AdniTable) -> pd.Series:
@@ -70,6 +71,6 @@ def months(table: AdniTable) -> pd.Series:
     if month.notna().all():
         return month
     followed_before = (month > 0).groupby(subjects(table)).transform("any")
-    years = _counted(table.text("VISCODE").str.lower(), "y").mask(followed_before)
+    years = table.text("VISCODE").str.extract(r"^[yY](\d+)$")[0].astype(float).mask(followed_before)
     by_date = np.rint(months_by_date(table, first_days(table)))
     return month.fillna(by_date).fillna(12 * years)

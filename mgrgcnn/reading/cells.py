@@ -56,14 +56,14 @@ def _marks(column: pa.Array) -> set[str]:
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
-def _may_be_choices(column: pa.Array) -> bool:
-    "Whether each cell could list the boxes that were ticked, and some list just one."
+def _may_be_choices(column: pa.Array, separator: str) -> bool:
+    "Whether each cell could list the boxes that were ticked. Unless commas part the cells, some must list one."
     cells = column.drop_null()
     if not _matches(cells[:SAMPLE], rf"^{_CHOICE}(,{_CHOICE})*$").all():
         return False
     several = _matches(cells, rf"^{_CHOICE}(,{_CHOICE})+$")
     single = _matches(cells, rf"^{_CHOICE}$")
-    return bool(several.any() and single.any() and (several | single).all())
+    return bool(several.any() and (single.any() or separator == ",") and (several | single).all())
 
 
 def _may_be_thousands(column: pa.Array, separator: str) -> bool:
@@ -80,7 +80,7 @@ def _decimal_marks(columns: dict[str, pa.Array], separator: str) -> dict[str, st
     plain = separator != ";" and not with_commas
     if plain and any(_holds(c[:SAMPLE], ".") and "." in _marks(c[:SAMPLE]) for c in columns.values()):
         return dict.fromkeys(columns, ".")
-    choices = [name for name in with_commas if _may_be_choices(columns[name])]
+    choices = [name for name in with_commas if _may_be_choices(columns[name], separator)]
     own = {name: _marks(c) for name, c in columns.items() if name not in choices and _holds(c, ".", ",")}
     overall = set().union(*own.values())
     marks = dict.fromkeys(columns, ".")
@@ -145,13 +145,31 @@ def _parsed(name: str, column: pa.Array, decimal: str, rows: np.ndarray) -> Any:
     below, above = _matches(column, "^[<≤]"), _matches(column, "^[>≥]")
     return values if isinstance(values, np.ndarray) and _are_limits(values, below, above) else None
 
-# %% ../../nbs/01_reading/04_cells.ipynb #a0afae5b
+# %% ../../nbs/01_reading/04_cells.ipynb #da08bb89
+def _are_grades(column: pa.Array) -> bool:
+    "Whether the cells are a few small numbers, some of them qualified, as in `5+`, `2a` or `3-4`."
+    if len(levels := column.unique().drop_null()) > MAX_CATEGORIES:
+        return False
+    return bool(_matches(levels, r"^\d\d?(\+|[abc]|-\d\d?)?$").all() and _matches(levels, r"\D").any())
+
+
+def _words(column: pa.Array) -> pd.Series:
+    "Text, or booleans if it is all true and false."
+    words = column.to_pandas()
+    if not _matches(column.unique().drop_null(), "(?i)^(true|false)$").all():
+        return words
+    truth = pd.Series(_matches(column, "(?i)^true$"))
+    return truth.astype("boolean").mask(words.isna()) if column.null_count else truth
+
+# %% ../../nbs/01_reading/04_cells.ipynb #e37185d7
 def _typed(name: str, column: pa.Array, decimal: str, rows: np.ndarray) -> Any:
     if named_like_id(name) and _matches(column, r"[^\d.,]|\.\d*[1-9]\d*0$").any():
         return column.to_pandas()
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
             return _numbers(column)
+    if not _holds(column, *"0123456789") or _are_grades(column):
+        return _words(column)
     known = ~column.is_null().to_numpy(zero_copy_only=False)
     fits = {mark: _matches(column, _NUMBER[mark]) for mark in ".,"}
     either = fits["."] | fits[","]
@@ -164,21 +182,19 @@ def _typed(name: str, column: pa.Array, decimal: str, rows: np.ndarray) -> Any:
     if is_measured.sum() >= known.sum() / 2 or len(nearly.unique()) > MAX_CATEGORIES:
         odd = known & ~numeric
         raise _stray(name, rows[odd if odd.any() else known & ~plain][0])
-    if (_matches(column, "(?i)^(true|false)$") == known).all():
-        truth = pd.Series(_matches(column, "(?i)^true$"))
-        return truth if known.all() else truth.astype("boolean").mask(~known)
-    return column.to_pandas()
+    return _words(column)
 
-# %% ../../nbs/01_reading/04_cells.ipynb #ac509cd5
+# %% ../../nbs/01_reading/04_cells.ipynb #ee1b279d
 def typed_table(
     grid: Grid,
     decimal: str | None = None,  # "." or ","; by default from the cells
     missing: Missing = (),  # codes of a missing cell, for all columns or by column
     text: Sequence[str] = (),  # columns to keep as text
+    ids: Sequence[str] = (),  # columns to which codes for all columns don't apply
 ) -> pd.DataFrame:
     "The grid as a table of numbers, booleans and text."
     names = grid.cells.column_names
-    codes = codes_by_column(missing, names)
+    codes = codes_by_column(missing, names, ids)
     columns = {name: cleaned(c, codes[name]) for name, c in zip(names, grid.cells.columns, strict=True)}
     numbers = {name: column for name, column in columns.items() if name not in text}
     marks = dict.fromkeys(numbers, decimal) if decimal else _decimal_marks(numbers, grid.separator)

@@ -49,7 +49,7 @@ def _numbers_in(row: list[str]) -> list[str]:
 
 def header_position(head: list[list[str]]) -> int:
     "Which of a file's first rows holds the names."
-    widths = {k: len(used) for k, row in enumerate(head) if (used := filled(row))}
+    widths = {k: width for k, row in enumerate(head) if (width := sum(map(bool, map(str.strip, row))))}
     if not widths:
         raise InputError("The file is empty.")
     wide = [k for k, width in widths.items() if width > max(widths.values()) / 2]
@@ -74,7 +74,8 @@ def header_position(head: list[list[str]]) -> int:
 
 # %% ../../nbs/01_reading/01_grids.ipynb #88b19bbc
 _STATISTIC = re.compile(
-    r"((grand |sub)?totals?|sum|mean|average|avg|median|std?\.? ?dev|standard deviation)(\W+(sd|se|iqr|n\W*\d*))?\W*",
+    r"((grand |sub)?totals?|sum|mean|average|avg|median|std?\.? ?dev|standard deviation)"
+    r"(\W+(sd|se|iqr|n\W*\d*))?\W*",
     re.IGNORECASE,
 )
 _BESIDE_ONE = re.compile(r"(s\.?d|std|sem?|n|count|min(imum)?|max(imum)?|range|iqr|\d+%)\W*", re.IGNORECASE)
@@ -93,15 +94,30 @@ def _foot(cells: pa.Table) -> int:
         if not _STATISTIC.fullmatch(label) and not _BESIDE_ONE.fullmatch(label):
             break
         labels.append(label)
-    if any(map(_STATISTIC.fullmatch, labels)):
-        return len(labels)
-    if named_like_id(cells.column_names[0]):
+    starts_with_id = named_like_id(cells.column_names[0])
+    if statistics := set(filter(_STATISTIC.fullmatch, labels)):
+        above = cells.column(0)[: len(cells) - len(labels)]
+        if starts_with_id or not statistics.issubset(pc.utf8_trim_whitespace(above).unique().to_pylist()):
+            return len(labels)
+    if starts_with_id:
         ids = cells.column(0)[-HEAD_ROWS:].to_pylist()
         kinds = "".join("d" if re.search(r"\d", id) else "w" if _is_word(id) else " " for id in ids)
         if words := re.fullmatch(r"[d ]*d{3} *(w[w ]*)", kinds):
             return len(words[1])
     first, *others = (column[-1].as_py().strip() for column in cells.columns)
     return int(" " in first and bool(others) and not any(others))
+
+# %% ../../nbs/01_reading/01_grids.ipynb #e7046ea9
+def _refuse_summaries(cells: pa.Table, rows: np.ndarray) -> None:
+    if n_foot := _foot(cells):
+        raise InputError(
+            f"Row {rows[-n_foot]} looks like a total, a statistic or a note, not a subject. "
+            "Delete it and any rows below it."
+        )
+    if named_like_id(cells.column_names[0]):  # a group's subtotal can stand anywhere
+        is_statistic = pc.match_substring_regex(cells.column(0), f"(?i)^ *({_STATISTIC.pattern})$")
+        if (first := pc.index(is_statistic, True).as_py()) >= 0:
+            raise InputError(f"Row {rows[first]} looks like a total or a statistic, not a subject. Delete it.")
 
 # %% ../../nbs/01_reading/01_grids.ipynb #3edf163b
 def _blank(column: Any) -> np.ndarray:
@@ -116,7 +132,9 @@ def make_grid(header: list[str], columns: list, rows: np.ndarray, separator: str
         raise InputError(
             f"Column {listed(unnamed)} has values but no name. Give the table one complete header row."
         )
-    check_unique(names := [names[j] or "Unnamed: 0" for j in used])
+    names = [names[j] or "Unnamed: 0" for j in used]
+    if len(set(names)) < len(names):
+        check_unique(names)
     cells, empty = pa.table([columns[j] for j in used], names), np.arange(len(rows))
     for column in cells.columns:
         if len(empty):
@@ -126,9 +144,5 @@ def make_grid(header: list[str], columns: list, rows: np.ndarray, separator: str
     if len(empty):
         cells = cells.take(np.delete(np.arange(len(rows)), empty))
         rows = np.delete(rows, empty)
-    if n_foot := _foot(cells):
-        raise InputError(
-            f"Row {rows[-n_foot]} looks like a total, a statistic or a note, not a subject. "
-            "Delete it and any rows below it."
-        )
+    _refuse_summaries(cells, rows)
     return Grid(cells, rows, separator)

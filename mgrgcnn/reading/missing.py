@@ -9,6 +9,7 @@ __all__ = ['MISSING', 'Code', 'Missing', 'MAX_ANSWERS', 'codes_by_column', 'id_c
 # %% ../../nbs/01_reading/00_missing.ipynb #b74b9920
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -28,11 +29,16 @@ def _as_codes(codes: Any) -> list[str]:
     return [spelled(code).strip() for code in (codes if several else [codes])]
 
 
+def _require(names: Sequence[str], wanted: Iterable[str]) -> None:
+    if absent := [name for name in wanted if name not in names]:
+        require_columns(pd.DataFrame(), absent)
+
+
 def codes_by_column(missing: Missing, names: Sequence[str], ids: Collection[str] = ()) -> dict[str, list[str]]:
     "The codes of each column, as text."
     if isinstance(missing, Mapping):
-        require_columns(pd.DataFrame(columns=names), missing)
-        return {name: _as_codes(missing.get(name, ())) for name in names}
+        _require(names, missing)
+        return {name: _as_codes(missing[name]) if name in missing else [] for name in names}
     codes = _as_codes(missing)
     return {name: [] if name in ids else codes for name in names}
 
@@ -43,7 +49,7 @@ MAX_ANSWERS = 10
 def id_columns(table: pd.DataFrame | pa.Table, names: Sequence[str], id: str | None = None) -> list[str]:
     "The columns that identify subjects."
     if id is not None:
-        require_columns(pd.DataFrame(columns=names), [id])
+        _require(names, [id])
         return [id]
     return [
         name
@@ -61,12 +67,19 @@ def code_values(codes: Iterable[str]) -> list[float]:
     return values
 
 
+@lru_cache
+def _spellings(codes: tuple[str, ...]) -> pa.Array:
+    whole = [int(value) for value in code_values(codes) if value.is_integer()]
+    return pa.array(
+        [*MISSING, *codes, *(f"{n}{zeros}" for n in whole for zeros in ("", ".0", ",0", ".00", ",00"))]
+    )
+
+
 def cleaned(column: Any, missing: Sequence[str] = ()) -> pa.Array:
     "Text without its padding, and null where it is missing."
     column = pc.utf8_trim_whitespace(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)
-    whole = [int(value) for value in code_values(missing) if value.is_integer()]
-    spellings = [f"{value}{zeros}" for value in whole for zeros in ("", ".0", ",0", ".00", ",00")]
-    return pc.if_else(pc.is_in(column, pa.array([*MISSING, *missing, *spellings])), None, column)
+    gaps = pc.is_in(column, _spellings(tuple(missing)))
+    return pc.if_else(gaps, pa.scalar(None, column.type), column) if gaps.true_count else column
 
 
 def without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:

@@ -80,9 +80,11 @@ def _parquet(path: Path) -> pd.DataFrame:
 
 def _whole_as_integers(table: pd.DataFrame) -> pd.DataFrame:
     "SPSS and SAS store every number as a float."
-    floats = table.select_dtypes("float")
-    whole = ((floats % 1 == 0) & (floats.abs() < 2**53)).all()
-    return table.astype(dict.fromkeys(floats.columns[whole], "int64"))
+    for name in table.columns[table.dtypes == "float64"]:
+        values = table[name].to_numpy()
+        if (values == np.trunc(values)).all() and np.abs(values).max() < 2**53:
+            table[name] = values.astype(np.int64)
+    return table
 
 
 def _tidied(
@@ -90,12 +92,13 @@ def _tidied(
 ) -> pd.DataFrame:
     "A typed table without its codes, and with its text read as cells."
     words = [name for name, column in table.items() if name in text or infer_dtype(column) == "string"]
-    for name in table.columns.difference(words):
-        if codes[name]:
+    for name in codes:
+        if codes[name] and name not in words:
             table[name] = without_codes(table[name], codes[name])
     cells = pa.table({name: pa.array(table[name].astype("str"), pa.string()) for name in words})
     grid = Grid(cells, np.arange(len(table)) + 1)
-    table[words] = typed_table(grid, decimal, {name: codes[name] for name in words}, text)
+    for name, column in typed_table(grid, decimal, {name: codes[name] for name in words}, text).items():
+        table[name] = column
     return table
 
 # %% ../../nbs/01_reading/06_tables.ipynb #03274c81
@@ -118,7 +121,7 @@ def read_table(
         if path.suffix.lower() in [*_TEXT, *_EXCEL]:
             grid = read_grid(path, separator, sheet, encoding)
             ids = id_columns(grid.cells, grid.cells.column_names, id)
-            table = typed_table(grid, decimal, codes_by_column(missing, grid.cells.column_names, ids), text)
+            table = typed_table(grid, decimal, missing, text, ids)
         else:
             is_parquet = path.suffix.lower() in _PARQUET
             table, dictionary = (_parquet(path), {}) if is_parquet else read_coded(path, encoding)

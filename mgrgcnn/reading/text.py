@@ -28,14 +28,21 @@ from .grids import HEAD_ROWS, MAX_BYTES, Grid, check_bytes, filled, header_posit
 
 # %% ../../nbs/01_reading/02_text.ipynb #23ff359c
 UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
+_IS_HIGH_LETTER = bytes(byte >= 0xC0 for byte in range(256))
+_NOT_TEXT = (
+    "The file isn't text, or is in another encoding. Name it, as in encoding='cp1250' or "
+    "encoding='utf-16-le'. If the file is a workbook, rename it to .xlsx."
+)
 
 
-def _decoded(data: bytes) -> str | None:
-    cyrillic = not data.isascii() and re.search(rb"[\xc0-\xff]{3}", data)
+def _decoded(data: bytes) -> str:
+    cyrillic = b"\1\1\1" in data.translate(_IS_HIGH_LETTER)
     offered = [*UNICODE, "cp1251" if cyrillic else "cp1252"]
     # A table is no prose, so no encoding is ruled out for looking untidy.
     matches = from_bytes(data, cp_isolation=offered, threshold=math.inf, preemptive_behaviour=False)
-    return str(min(matches, key=lambda match: match.encoding not in UNICODE)) if matches else None
+    if not matches:
+        raise InputError(_NOT_TEXT)
+    return str(min(matches, key=lambda match: match.encoding not in UNICODE))
 
 
 def _utf8(path: Path, encoding: str | None) -> bytes:
@@ -44,13 +51,13 @@ def _utf8(path: Path, encoding: str | None) -> bytes:
         with gzip.open(path) as file:
             check_bytes(file.seek(MAX_BYTES + 1))
     data = gzip.decompress(path.read_bytes()) if zipped else path.read_bytes()
-    text = data.decode(encoding).removeprefix("\ufeff") if encoding else _decoded(data)
-    if text is None or "\0" in text:
-        raise InputError(
-            "The file isn't text, or is in another encoding. Name it, as in encoding='cp1250' or "
-            "encoding='utf-16-le'. If the file is a workbook, rename it to .xlsx."
-        )
-    return (text if text.endswith(("\n", "\r")) else text + "\n").encode()
+    if encoding:
+        data = data.decode(encoding).removeprefix("\ufeff").encode()
+    elif not data.isascii():
+        data = _decoded(data).encode()
+    if b"\0" in data:
+        raise InputError(_NOT_TEXT)
+    return data if data.endswith((b"\n", b"\r")) else data + b"\n"
 
 # %% ../../nbs/01_reading/02_text.ipynb #94cc9acc
 def _head(text: str, separator: str) -> list[list[str]]:
@@ -66,6 +73,8 @@ def _width(head: list[list[str]]) -> tuple[int, int]:
 
 def _separator(text: str) -> str:
     def evenness(separator: str) -> tuple[int, int]:
+        if separator not in text:
+            return 0, 1
         try:
             width, count = _width(_head(text, separator))
         except csv.Error:  # one enormous cell
@@ -125,7 +134,7 @@ def _refuse_swallowed_rows(cells: pa.Table, rows: np.ndarray, separator: str) ->
 
 # %% ../../nbs/01_reading/02_text.ipynb #cdee365e
 def _has_row_names(head: list[list[str]], text: str, separator: str) -> bool:
-    header, *below = (row for row in head if filled(row))
+    header, *below = (row for row in head if any(map(str.strip, row)))
     if {len(row) for row in below} != {len(header) + 1} or not any(row[-1].strip() for row in below):
         return False
     names = [row[0] for row in below]
@@ -150,7 +159,9 @@ def text_grid(path: Path, separator: str | None = None, encoding: str | None = N
         raise InputError("Found no separator between the columns. Pass separator=, or save the file as CSV.")
     n_lines = data.count(b"\n" if "\n" in start else b"\r") - position - 1
     check_size(n_lines, width)
-    if any(cell.startswith(' "') for row in head for cell in row):  # a space between the separator and a quote
+    if ' "' in start and any(
+        cell.startswith(' "') for row in head for cell in row
+    ):  # a space between the separator and a quote
         data = re.sub(f'(?<={re.escape(separator)}) +"'.encode(), b'"', data)
     cells, rows = _parse(data, separator, width, position + 1)
     if len(rows) < n_lines and b'"' in data:

@@ -37,15 +37,18 @@ class Cohort:
 
 def flow_table(steps: dict[str, tuple[int, int]]) -> pd.DataFrame:
     "From the subjects and columns that are left after each step."
-    left = pd.DataFrame(steps, index=["subjects", "columns"]).T.rename_axis("rule")
-    return (-left.diff()).fillna(0).astype(int).add_suffix("_removed").join(left.add_suffix("_left"))
+    left = np.array(list(steps.values()))
+    removed = -np.diff(left, axis=0, prepend=left[:1])
+    names = ["subjects_removed", "columns_removed", "subjects_left", "columns_left"]
+    return pd.DataFrame(np.hstack([removed, left]), pd.Index(steps, name="rule"), names)
 
 # %% ../../nbs/01_reading/07_visits.ipynb #dea173b6
 DECIMALS = 9  # a difference of two ages keeps no floating-point dust
 
 
 def _flag(visits: pd.DataFrame, name: str) -> np.ndarray:
-    values = as_numbers(visits, [name])[:, 0]
+    column = visits[name]
+    values = column.to_numpy(dtype=float) if column.dtype in (bool, float) else as_numbers(visits, [name])[:, 0]
     if not np.isin(values[~np.isnan(values)], (0, 1)).all():
         raise InputError(f"Column {name!r} should be true or false at each visit, or empty if unknown.")
     return values
@@ -89,9 +92,8 @@ def _history(
     if starts.isna().all():
         raise InputError(f"No subject is left: no visit has the baseline {baseline!r} in column {time!r}.")
     elapsed = times - starts.groupby(subject).transform("min")
-    history = pd.DataFrame({"subject": subject, "time": elapsed.round(DECIMALS), "death": np.nan})
-    for flag, name in flags.items():
-        history[flag] = _flag(visits, name) if name else np.nan
+    marks = {flag: _flag(visits, name) if name else np.nan for flag, name in flags.items()}
+    history = pd.DataFrame({"subject": subject, "time": elapsed.round(DECIMALS), "death": np.nan, **marks})
     if death:
         history["death"] = (elapsed + _time_to_death(visits[death], visits[time], subject)).round(DECIMALS)
     return history[history["time"] >= 0]
@@ -99,16 +101,18 @@ def _history(
 # %% ../../nbs/01_reading/07_visits.ipynb #cba027eb
 def merge_repeats(rows: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
     "One row per key: the fullest, with its gaps filled from the others. The file's order plays no part."
-    order = (
-        np.lexsort([pd.util.hash_pandas_object(rows, index=False), rows.isna().sum(axis=1)])
-        if keys.duplicated().any()
-        else slice(None)
-    )
+    repeated, order = keys.duplicated(keep=False).to_numpy(), np.arange(len(rows))
+    if repeated.any():
+        copies = rows[repeated]
+        contents = pd.util.hash_pandas_object(copies, index=False)
+        order[repeated] = order[repeated][np.lexsort([contents, copies.isna().to_numpy().sum(axis=1)])]
     return rows.iloc[order].groupby(keys.iloc[order]).first()
 
 
 def _check_repeats(history: pd.DataFrame, features: pd.DataFrame, event: str) -> None:
     repeats = history[history.duplicated(["subject", "time"], keep=False)]
+    if repeats.empty:
+        return
     keys = [repeats["subject"], repeats["time"]]
     _refuse(
         repeats["ill"].groupby(keys).transform("nunique") > 1,
@@ -152,11 +156,14 @@ def follow_up(history: pd.DataFrame, onset: str, window: float | None) -> pd.Dat
     undiagnosed_baseline = (seen["time"] == 0) & seen["ill"].isna()  # a start only if marked as eligible
     seen = seen.assign(ill=seen["ill"].mask(undiagnosed_baseline, 0)).dropna(subset="ill")
     free = seen[seen.groupby("subject")["ill"].cummax() == 0]
-    last_free, death = free.groupby("subject")["time"].max(), free.groupby("subject")["death"].max()
+    by_subject = free.groupby("subject")
+    last_free, death = by_subject["time"].max(), by_subject["death"].max()
     first_ill = seen[seen["ill"] == 1].groupby("subject")["time"].min().reindex(last_free.index)
 
     converted = first_ill.notna()
-    died = (death - last_free).round(DECIMALS) <= (death_window(seen) if window is None else window)
+    if window is None:
+        window = death_window(seen) if death.notna().any() else 0
+    died = (death - last_free).round(DECIMALS) <= window
     began = first_ill if onset == "visit" else spread_onsets(last_free, first_ill)
     ends = pd.DataFrame(
         {

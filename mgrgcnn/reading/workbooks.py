@@ -28,13 +28,18 @@ from .grids import HEAD_ROWS, Grid, check_bytes, filled, header_position, make_g
 def _cell_text(value: Any, number_format: str | None = None) -> str:
     if isinstance(value, datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
         return "" if value is None else str(value)
     if value % 1 == 0:
         padded = number_format and not number_format.strip("0")
         return str(int(value)).zfill(len(number_format or "") if padded else 0)
     text = repr(value)
     return f"{text}e0" if text[-4:-3] == "." and "e" not in text else text
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    return _cell_text(value, cell.number_format if isinstance(value, int) else None)
 
 
 def _sheet_rows(rows: Iterable[list[str]]) -> list[list[str]]:
@@ -104,7 +109,7 @@ def _xlsx_sheet(path: Path, sheet: str | None) -> _Sheet:
             page.reset_dimensions()  # some programs record the wrong size
             has_cells[page.title] = any(_cell_text(value).strip() for row in page.values for value in row)
         page = book[_chosen(sheet, has_cells)]
-        rows = _sheet_rows([_cell_text(c.value, c.number_format) for c in row] for row in page.iter_rows())
+        rows = _sheet_rows([_shown(c) for c in row] for row in page.iter_rows())
         xml = archive.read(page._worksheet_path)
         settings = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
     merged = [corners(cells.decode()) for cells in re.findall(rb'mergeCell ref="([\w:]+)"', xml)]
