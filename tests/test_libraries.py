@@ -54,7 +54,12 @@ def test_a_queue_may_outlast_joblibs_patience(monkeypatch):
     assert joblib._dask.DaskDistributedBackend.__init__.__defaults__[-1] == parallel.JOBLIB_PATIENCE
     monkeypatch.setattr(parallel, "JOBLIB_PATIENCE", 0.2)
     cluster = LocalCluster(
-        n_workers=0, threads_per_worker=2, processes=False, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        n_workers=0,
+        threads_per_worker=2,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
     )
     with cluster, Client(cluster):
         with parallel_config("dask", wait_for_workers_timeout=0.1), pytest.raises(Exception, match="no worker"):

@@ -83,14 +83,15 @@ def _decimal_marks(columns: dict[str, pa.Array], separator: str) -> dict[str, st
     choices = [name for name in with_commas if _may_be_choices(columns[name], separator)]
     own = {name: _marks(c) for name, c in columns.items() if name not in choices and _holds(c, ".", ",")}
     overall = set().union(*own.values())
+    if choices and not overall and separator == ";":  # semicolons are there to leave the comma free
+        overall = {","}
     marks = dict.fromkeys(columns, ".")
     for name, proved in own.items():
         if len(found := proved or overall) == 1:
             marks[name] = min(found)
         elif found or not plain or _may_be_thousands(columns[name], separator):
             marks[name] = "?"
-    commas_are_usual = overall == {","} or (not overall and separator == ";")
-    return marks | dict.fromkeys(choices, "," if commas_are_usual else "?")
+    return marks | dict.fromkeys(choices, "," if overall == {","} else "?")
 
 # %% ../../nbs/01_reading/04_cells.ipynb #b2605df9
 MAX_BEYOND = 0.25
