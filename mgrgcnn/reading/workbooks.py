@@ -107,7 +107,8 @@ def _xlsx_sheet(path: Path, sheet: str | None) -> _Sheet:
         book, has_cells = load_workbook(file, read_only=True, data_only=True), {}
         for page in book.worksheets:
             page.reset_dimensions()  # some programs record the wrong size
-            has_cells[page.title] = any(_cell_text(value).strip() for row in page.values for value in row)
+            texts = (_cell_text(value).strip() for row in page.values for value in row)
+            has_cells[page.title] = len(book.worksheets) == 1 or any(texts)
         page = book[_chosen(sheet, has_cells)]
         rows = _sheet_rows([_shown(c) for c in row] for row in page.iter_rows())
         xml = archive.read(page._worksheet_path)
