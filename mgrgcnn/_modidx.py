@@ -1157,6 +1157,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                     'mgrgcnn/outcomes/cohort.py'),
                                          'mgrgcnn.outcomes.cohort.CheckedCohort.count': ( '03_outcomes/cohort.html#checkedcohort.count',
                                                                                           'mgrgcnn/outcomes/cohort.py'),
+                                         'mgrgcnn.outcomes.cohort.CheckedCohort.empty_lone_cells': ( '03_outcomes/cohort.html#checkedcohort.empty_lone_cells',
+                                                                                                     'mgrgcnn/outcomes/cohort.py'),
                                          'mgrgcnn.outcomes.cohort.CheckedCohort.has_visits': ( '03_outcomes/cohort.html#checkedcohort.has_visits',
                                                                                                'mgrgcnn/outcomes/cohort.py'),
                                          'mgrgcnn.outcomes.cohort.CheckedCohort.inputs': ( '03_outcomes/cohort.html#checkedcohort.inputs',

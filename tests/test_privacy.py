@@ -153,6 +153,7 @@ def test_a_study_and_its_report(kind, tmp_path):
     def shown(secret):
         keys = {"visit": "year"} if kind == "visits" else {}
         models = {"mgrgcnn": ESTIMATORS.get(kind, mg.MGRGCNN)(n_updates=5)}
+        models |= {"linear": "cox" if kind == "survival" else "logistic"}
         table = cohort_of(kind, secret, 4)
         study = mg.evaluate(table, models=models, n_splits=2, n_jobs=1, progress=False, **keys)
         return [str(study), *study.report(tmp_path / "report.html").read_text().splitlines()]
@@ -170,3 +171,9 @@ def test_networks_and_their_report(tmp_path):
     assert shown(1, "tablets") == shown(2, "tablets")
     with pytest.raises(mg.InputError, match="'dose'.*constant"):
         shown(1, "dose")
+
+
+def test_a_number_that_only_one_subject_has_is_no_outcome():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)))
+    with pytest.raises(mg.InputError, match="same for all but under 10"):
+        mg.MGRGCNNRegressor().fit(X, np.r_[487.25, np.zeros(99)])

@@ -56,7 +56,7 @@ def contents(folder, pattern="*"):
 
 
 def assert_stored_scores(study, folder):
-    stored = pd.read_csv(f"{folder}/scores.csv").drop(columns="error")
+    stored = pd.read_csv(f"{folder}/scores.csv", float_precision="round_trip").drop(columns="error")
     pd.testing.assert_frame_equal(study.scores.drop(columns="error"), stored, check_exact=True)
 
 
@@ -78,6 +78,10 @@ def test_the_command_opens_it_too(fitted, capsys):
     assert "The stored trials of mgrgcnn have no record of its graphs, in 2 of 2 splits." in page
 
 
+as_pinned = pytest.mark.skipif(sklearn.__version__ != "1.9.1", reason="format 1 hashed its libraries' pickles")
+
+
+@as_pinned
 def test_models_with_their_own_settings_are_recognised_later_too(fitted):
     evaluate("own", models=["logistic"], hold_out="site")
     fitted.clear()
@@ -100,6 +104,7 @@ def test_an_unfinished_folder_keeps_its_trials_and_mixes_no_versions(fitted):
     assert before.items() <= contents("unfinished").items()
 
 
+@as_pinned
 def test_a_model_that_has_changed_has_a_new_revision():
     for old in [evaluate("default"), evaluate("own", models=own_models(), hold_out="site")]:
         same = {name: model for name, model in old.models.items() if revision(model) == 1}

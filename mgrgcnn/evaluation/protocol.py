@@ -190,6 +190,8 @@ def evaluate(
         if attributes is None:  # it knew these names in lower case only
             attributes = [name for name in ("age", "sex") if name in table and name not in aside]
     cohort = read(table, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
+    if read is check_cohort:
+        cohort.empty_lone_cells()
     second = np.arange(len(table)) >= len(first)
     task, attributes = _task(cohort, horizons, second), attribute_names(cohort.X, attributes)
     cohort.notes += [f"{name!r} is not used: {why}." for name, why in fit_encoder(cohort.X).dropped.items()]

@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..core.codes import refuse_codes
 from ..core.errors import InputError, check_choice, check_count, listed
-from ..core.privacy import MIN_GROUP
+from ..core.privacy import MIN_GROUP, lone_cells, min_group
 from mgrgcnn.core.tables import (
     as_table,
     category_codes,
@@ -152,6 +152,13 @@ class CheckedCohort:
     def count(self, rows: np.ndarray) -> int:
         "The number of subjects in a mask of rows."
         return len(np.unique(self.subjects[rows]))
+
+    def empty_lone_cells(self) -> None:
+        "Empty the numbers that only a few subjects have, so that no model's score depends on them."
+        for name in numeric_names(self.X):
+            values = self.X[name].to_numpy(dtype=float, na_value=np.nan)
+            if (lone := lone_cells(values, self.subjects, min_group(self.subjects.max() + 1))).any():
+                self.X[name] = np.where(lone, np.nan, values)
 
     def model_settings(self) -> dict[str, Any]:
         "What a model must be told: whose and when each row is, and the number of causes."

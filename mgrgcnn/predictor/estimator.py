@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError, listed
+from ..core.privacy import lone_cells
 from ..core.tables import level_codes, spelled
 from ..outcomes.classes import MAX_CLASSES, SeveralClasses, TwoClasses
 from ..outcomes.contract import TableClassifier, TableRegressor, TableSurvival
@@ -111,6 +112,9 @@ class MGRGCNNRegressor(DefaultModel, TableRegressor):
     _kind = "regressor"
 
     def _new_outcome(self, values: np.ndarray) -> Outcome:
+        lone = lone_cells(values, np.arange(len(values)), self.min_group_)
+        if lone.any() and not np.ptp(values[~lone]):  # their values would follow from the mean and the SD
+            raise InputError(f"The outcome is the same for all but under {self.min_group_} subjects.")
         return Number()
 
     def predict(self, X: Any) -> np.ndarray:

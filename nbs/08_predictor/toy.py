@@ -15,5 +15,16 @@ def examples(Z, labels):
     missing, cells, weights = np.isnan(Z), np.zeros(len(Z), int), np.ones(len(Z))
     peers = fit_peers(pd.DataFrame(index=range(len(Z))), Z, {}, {}, 10)
     basis = fit_basis(Z, missing, peers, cells, 0.0 * cells, 10)
-    inputs, hide = training_inputs(basis, Z, missing, cells, 0.0 * cells), hider(Z, range(Z.shape[1]), np.nan_to_num)
-    return Examples(basis, inputs, TwoClasses().fitted(labels, weights), labels, weights, make_folds(labels, np.arange(len(Z)), 0), hide)
+    inputs, hide = (
+        training_inputs(basis, Z, missing, cells, 0.0 * cells),
+        hider(Z, range(Z.shape[1]), np.nan_to_num),
+    )
+    return Examples(
+        basis,
+        inputs,
+        TwoClasses().fitted(labels, weights),
+        labels,
+        weights,
+        make_folds(labels, np.arange(len(Z)), 0),
+        hide,
+    )
