@@ -14,7 +14,7 @@ _HOMES = {
     "TruncatedPoisson": "bdmcmc.priors",
     "enumerate_gaussian": "bdmcmc.gwishart",
     "log_normalising_constant": "bdmcmc.gwishart",
-    "sample_gwishart": "bdmcmc.birth_death",
+    "sample_gwishart": "bdmcmc.columns",
     "score_graph": "bdmcmc.scores",
     "compare_networks": "connectivity.compare",
     "read_adni": "reading.adni",
@@ -22,7 +22,7 @@ _HOMES = {
     "visits_to_cohort": "reading.visits",
     "summarise": "data.summary",
     "plot_missing": "data.summary",
-    "load": "predictor.loading",
+    "load": "bdmcmc.loading",
     "evaluate": "evaluation.protocol",
 }
 _STAGES = ["datasets", "gcnn", "glm", "graphs"]

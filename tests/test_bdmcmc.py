@@ -19,10 +19,10 @@ def chain_data(n, seed=3):
 
 
 def fit(X, **settings):
-    return mg.BDMCMC(**{"random_state": 0, "progress": False} | settings).fit(X)
+    return mg.BDMCMC(**{"likelihood": "gaussian", "random_state": 0, "progress": False} | settings).fit(X)
 
 
-def closed_form(X, log_prior):
+def closed_form(X, log_prior, width=1):
     """Every graph on three nodes is decomposable, so its constant is cliques over separators."""
 
     def wishart(b, D, nodes):
@@ -38,8 +38,9 @@ def closed_form(X, log_prior):
         return edges + sum((1 - degree) * wishart(b, D, [j]) for j, degree in enumerate(graph.sum(axis=1)))
 
     n = len(X) - 1
-    D = np.eye(3) + n * np.corrcoef(X.T)
-    return enumerate_graphs(lambda g: log_prior(g) + constant(g, 3 + n, D) - constant(g, 3, np.eye(3)), 3)
+    b, prior = 2 + width**-2, np.eye(3) / width**2
+    D = prior + n * np.corrcoef(X.T)
+    return enumerate_graphs(lambda g: log_prior(g) + constant(g, b + n, D) - constant(g, b, prior), 3)
 
 
 MATRIX = squareform([0.1, 0.8, 0.3])
@@ -55,7 +56,7 @@ PRIORS = [
     (
         None,
         lambda g: np.log(
-            stats.binom.pmf(g.sum() // 2, 3, np.arange(0.0005, 0.5, 0.001)).mean()
+            stats.binom.pmf(g.sum() // 2, 3, np.arange(0.0005, 1, 0.001)).mean()
             / stats.binom.pmf(g.sum() // 2, 3, 0.5)
         ),
     ),
@@ -66,15 +67,57 @@ PRIORS = [
 @pytest.mark.parametrize(("prior", "log_prior"), PRIORS)
 def test_three_variables_match_the_closed_form(algorithm, prior, log_prior):
     X = chain_data(30)
-    net = fit(X, edge_prior=prior, algorithm=algorithm)
+    net = fit(X, edge_prior=prior, algorithm=algorithm, n_sweeps=20_000)
     np.testing.assert_allclose(net.edge_probabilities_, closed_form(X, log_prior), atol=0.01)
+
+
+@pytest.mark.parametrize("width", [0.3, 2])
+def test_another_width_matches_the_closed_form(width):
+    X = chain_data(30)
+    net = fit(X, edge_prior=0.5, prior_width=width, n_sweeps=20_000)
+    np.testing.assert_allclose(net.edge_probabilities_, closed_form(X, lambda g: 0, width), atol=0.01)
 
 
 def test_five_variables_match_enumeration():
     X = mg.datasets.make_network("circle", 5, 25, strength=0.35).data.to_numpy()
-    np.testing.assert_allclose(
-        fit(X, edge_prior=0.5).edge_probabilities_, mg.enumerate_gaussian(X, 0.5, 4000), atol=0.02
-    )
+    exact = mg.enumerate_gaussian(X, 0.5, 4000)
+    for ratio in ("corrected", "double-mh"):
+        net = fit(X, edge_prior=0.5, ratio=ratio, n_sweeps=20_000)
+        np.testing.assert_allclose(net.edge_probabilities_, exact, atol=0.015)
+
+
+def sampled_densities(p, **settings):
+    net = mg.BDMCMC(random_state=0, progress=False, **settings).sample_prior(p)
+    return net.sizes_[:, net.n_burn_in_ :] / (p * (p - 1) / 2)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "low", "high"), [("corrected", 0.97, 1.03), ("double-mh", 0.97, 1.03), ("closed-form", 1.05, 1.2)]
+)
+def test_no_data_give_the_prior_back(ratio, low, high):
+    assert low < sampled_densities(24, edge_prior=0.25, ratio=ratio, n_sweeps=100).mean() / 0.25 < high
+
+
+def test_a_learnt_density_comes_back_uniform():
+    quartiles = np.quantile(sampled_densities(10, n_sweeps=12_000), [0.25, 0.5, 0.75])
+    np.testing.assert_allclose(quartiles, [0.25, 0.5, 0.75], atol=0.07)
+
+
+def test_the_shotgun_finds_the_samplers_best_graphs():
+    X = mg.datasets.make_network("circle", 5, 40, strength=0.3).data
+    sampled = fit(X, likelihood="pseudo", edge_prior=0.3, n_sweeps=40_000, n_draws=20_000)
+    searched = fit(X, algorithm="shotgun", edge_prior=0.3)
+    assert searched.top_graphs(2)["edges"].tolist() == sampled.top_graphs(2)["edges"].tolist()
+    np.testing.assert_allclose(searched.edge_probabilities_, sampled.edge_probabilities_, atol=0.02)
+
+
+def test_a_choice_between_twins_is_shared_evenly():
+    """Births and deaths alone would stay with the first twin that they found."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    X[:, 1], X[:, 2] = X[:, 0] + 1e-6 * X[:, 1], X[:, 0] + X[:, 2]
+    net = fit(X, edge_prior=1e-6, n_sweeps=400, n_chains=1)
+    np.testing.assert_allclose(net.edge_probabilities_.iloc[2, :2], 0.5, atol=0.1)
 
 
 @both_algorithms
@@ -117,26 +160,28 @@ def test_discrete_matches_its_target():
 
 
 @pytest.mark.parametrize("precision_prior", ["g-wishart", "spike-slab"])
-def test_copula_matches_rejection_sampling(precision_prior):
-    """Simulate from the prior, and keep the draws whose latent values are in the observed order."""
-    table = pd.DataFrame({"a": [1, 2, 3, 4, 5, 6], "b": [0, 0, 0, 1, 1, np.nan]})
-    rng, size = np.random.default_rng(0), 1_500_000
-    edge = rng.random(size) < 0.5
-    if precision_prior == "g-wishart":
-        second, cross = rng.chisquare(3, size), rng.normal(size=size)
-        rho = edge * -cross / np.sqrt(cross**2 + second)  # Bartlett's decomposition
-    else:
-        rho = -rng.normal(0, np.where(edge, 1, 0.02)) / np.sqrt(rng.exponential(2, (2, size)).prod(axis=0))
-    edge, rho = edge[abs(rho) < 1], rho[abs(rho) < 1, None]
-    b = rho * np.sort(rng.normal(size=(len(rho), 6)), axis=1) + np.sqrt(1 - rho**2) * rng.normal(
-        size=(len(rho), 6)
+def test_the_copula_has_the_gaussian_models_prior(precision_prior):
+    X = mg.datasets.make_network("random", 15, 200, n_edges=20, strength=0.25).data
+    gaussian, copula = (
+        squareform(fit(X, likelihood=name, precision_prior=precision_prior, n_sweeps=1500).edge_probabilities_)
+        for name in ("gaussian", "copula")
     )
-    kept = b[:, :3].max(axis=1) < b[:, 3:5].min(axis=1)
-    net = fit(
-        table, likelihood="copula", precision_prior=precision_prior, edge_prior=0.5, n_sweeps=15_000, n_jobs=1
-    )
-    assert net.edge_probabilities_.iloc[0, 1] == pytest.approx(edge[kept].mean(), abs=0.02)
-    assert net.partial_correlations_.iloc[0, 1] == pytest.approx(rho[kept].mean(), abs=0.05)
+    assert np.sqrt(np.mean((gaussian - copula) ** 2)) < 0.03
+
+
+def test_two_binary_items_match_the_tetrachoric_likelihood():
+    """The oracle is the likelihood of the 2 x 2 table on a grid, under the prior of a correlation."""
+    X = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], [115, 85, 85, 115], axis=0)[
+        np.random.default_rng(0).permutation(400)
+    ]
+    rho = np.linspace(-0.99, 0.99, 397)
+    same = 0.5 + np.arcsin(rho) / np.pi
+    likelihood = np.exp(230 * np.log(2 * same) + 170 * np.log(2 - 2 * same))
+    factor = np.trapezoid(likelihood, rho) / np.pi  # W(3, I) has this density near 0, at unit variances
+    net = fit(X, likelihood="auto", edge_prior=0.2, n_sweeps=6000, n_jobs=1)
+    assert net.edge_probabilities_.iloc[0, 1] == pytest.approx(factor / (factor + 4), abs=0.05)
+    drawn = np.array([weights[0, 1] for weights in net.weight_draws()])
+    assert drawn[drawn != 0].mean() == pytest.approx(np.average(rho, weights=likelihood), abs=0.02)
 
 
 @pytest.mark.parametrize("likelihood", ["gaussian", "pseudo", "copula"])
@@ -154,8 +199,8 @@ def test_independent_variables_have_no_edges_in_any_units(change):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"likelihood": "copula"}, {}, {"precision_prior": "spike-slab"}],
-    ids=["copula", "gaussian", "spike-slab"],
+    [{"likelihood": "copula"}, {}, {"likelihood": "auto"}, {"precision_prior": "spike-slab"}],
+    ids=["copula", "gaussian", "auto", "spike-slab"],
 )
 @pytest.mark.parametrize("at_random", [True, False])
 def test_a_column_that_is_forty_percent_missing(settings, at_random):
@@ -180,7 +225,8 @@ def test_every_graph_is_reached():
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"likelihood": "pseudo"}, {"precision_prior": "spike-slab", "n_sweeps": 300}]
+    "settings",
+    [{"likelihood": "auto"}, {"likelihood": "pseudo"}, {"precision_prior": "spike-slab", "n_sweeps": 300}],
 )
 def test_noise_gives_no_graph(settings):
     assert (
@@ -188,8 +234,8 @@ def test_noise_gives_no_graph(settings):
     )
 
 
-@pytest.mark.parametrize("start", [None, 0, 0.3])
-def test_few_rows_stay_sparse(start):
+def test_few_rows_reach_one_density_from_any_start():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(25, 308)) + rng.normal(size=(25, 4)) @ rng.normal(0, 0.4, (4, 308))
-    assert fit(X, start=start, n_sweeps=80, n_chains=1).sizes_[0, -1] < 0.04 * 308 * 307 / 2
+    X = rng.normal(size=(25, 80)) + rng.normal(size=(25, 4)) @ rng.normal(0, 0.4, (4, 80))
+    empty, dense = (fit(X, start=start, n_sweeps=400, n_chains=1).sizes_[0, 200:].mean() for start in (0, 0.3))
+    assert dense == pytest.approx(empty, rel=0.2) and dense < 0.08 * 80 * 79 / 2

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 
 import mgrgcnn as mg
@@ -51,7 +52,7 @@ def test_the_coding_of_categories_doesnt_matter(truth):
         (0.1, "constant"),
         (np.nan, "empty"),
         (lambda X: X["x1"], "duplicates"),
-        (["a", "b"] * 75, "text"),
+        (["a", "b", "c"] * 50, "text"),
         (np.inf, "Infinite"),
     ],
 )
@@ -69,6 +70,8 @@ def test_a_bad_column_is_named(truth, column, message):
         {"n_sweeps": 0},
         {"n_chains": 0},
         {"algorithm": "x"},
+        {"ratio": "x"},
+        {"prior_width": 0},
     ],
 )
 def test_a_bad_setting_is_named(truth, settings):
@@ -117,14 +120,6 @@ def test_disagreement_at_the_cap_is_reported():
         assert not fit(mg.datasets.make_network("random", 30, 40).data, n_sweeps=None, max_sweeps=8).converged_
 
 
-def test_a_binding_cap_is_reported():
-    with pytest.warns(UserWarning, match="above the learnt prior's cap"):
-        fit(
-            mg.datasets.make_network("random", 20, 2000, n_edges=70, strength=0.2).data,
-            edge_prior=mg.LearntSparsity(0.1),
-        )
-
-
 def test_an_interrupt_keeps_the_draws(truth, monkeypatch):
     block = sampling._block
 
@@ -162,3 +157,114 @@ def test_labels_are_the_tables_own(truth):
     table = truth.data.set_axis(range(10, 16), axis=1)
     assert fit(table).edge_probabilities_.columns.equals(table.columns)
     assert fit(table.assign(id=range(150))).partial_correlations_.index.tolist() == table.columns.tolist()
+
+
+def n_edges(net):
+    return net.median_graph_.sum(axis=None) // 2
+
+
+def test_skew_and_an_outlying_row_change_nothing():
+    X = np.random.default_rng(0).normal(size=(200, 20))
+    X[0] = 30
+    net = fit(X)
+    assert n_edges(net) == 0 and "normal scores" in net.summary()["likelihood"]
+    assert net.edge_probabilities_.equals(fit(np.exp(X)).edge_probabilities_)
+    assert n_edges(fit(X, likelihood="gaussian")) > 10
+
+
+@pytest.mark.parametrize("coarsen", [lambda z: z > 0, lambda z: z.clip(0.5), lambda z: z, np.exp])
+@pytest.mark.parametrize("skewed", [False, True])
+def test_a_covariate_makes_no_edges(coarsen, skewed):
+    rng = np.random.default_rng(0)
+    age = rng.lognormal(0, 0.6, 500) - 1 if skewed else rng.normal(size=500)
+    table = pd.DataFrame(coarsen(1.2 * age[:, None] + rng.normal(size=(500, 9)))).assign(age=age)
+    net = mg.BDMCMC(n_sweeps=300, random_state=0, progress=False).fit(table, covariates=["age"])
+    assert n_edges(net) <= 1 and net.edge_probabilities_.columns.tolist() == [*range(9)]
+    assert n_edges(fit(table.drop(columns="age"))) > 5
+
+
+def test_a_site_that_splits_an_item_perfectly_keeps_the_chain_finite(truth):
+    site = np.arange(150) % 3
+    table = (truth.data > 0).assign(site=site, x0=(truth.data["x0"] > 0) & (site > 0))
+    net = mg.BDMCMC(n_sweeps=6000, n_chains=1, random_state=0, progress=False).fit(table, covariates="site")
+    assert net.likelihood_ == "copula" and net.edge_probabilities_.loc["x2", "x3"] > 0.9
+
+
+def test_a_matrix_of_correlations_gives_the_network_of_its_rows(truth):
+    settings = dict(n_sweeps=3000, random_state=0, progress=False)
+    rows = fit(truth.data, likelihood="gaussian", **settings).edge_probabilities_
+    for matrix in (truth.data.corr(), truth.data.cov()):
+        found = mg.BDMCMC(**settings).fit_correlation(matrix, n_subjects=150).edge_probabilities_
+        pd.testing.assert_frame_equal(found, rows, atol=0.03)
+    for matrix in (
+        truth.data.corr().reset_index(),
+        truth.data.corr().where(np.tri(6) > 0),
+        truth.data.cov().to_numpy(),
+    ):
+        with pytest.raises(mg.InputError, match="fit_correlation"):
+            fit(matrix)
+    with pytest.raises(mg.InputError, match="No table has these correlations"):
+        mg.BDMCMC().fit_correlation(1.9 * np.eye(3) - 0.9, 100)
+
+
+def test_rows_that_depend_on_each_other_are_named_and_mended():
+    rng = np.random.default_rng(0)
+    series = pd.DataFrame(lfilter([1], [1, -0.85], rng.normal(size=(300, 15)), axis=0))
+    with pytest.warns(UserWarning, match="resembles the one before.*prewhiten=True"):
+        assert n_edges(fit(series)) > 5
+    assert n_edges(fit(series, prewhiten=True)) == 0
+    assert n_edges(fit(series.assign(id=np.arange(300) // 100), prewhiten=True)) == 0
+
+    visits = pd.DataFrame(rng.normal(size=(60, 15)).repeat(4, axis=0) + rng.normal(0, 0.5, (240, 15)))
+    visits["id"] = np.arange(240) // 4
+    with pytest.raises(mg.InputError, match=r"180 rows repeat a subject.*covariates=\['id'\]"):
+        fit(visits)
+    assert n_edges(mg.BDMCMC(n_sweeps=200, random_state=0).fit(visits, covariates="id")) == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_sorted_file_is_no_time_series(truth):
+    for key in (truth.data["x2"], truth.data.sum(axis=1)):
+        assert n_edges(fit(truth.data.iloc[key.argsort()])) == 5
+
+
+@pytest.mark.parametrize("settings", MODELS)
+def test_a_saved_posterior_has_every_summary_and_no_row(truth, settings, tmp_path):
+    net = fit(truth.data, **settings)
+    loaded = mg.load(path := net.save(tmp_path / "net.mgrgcnn"))
+    for name in ("edges", "evidence", "centrality", "summary", "top_graphs", "diagnostics"):
+        assert getattr(loaded, name)().equals(getattr(net, name)())
+    assert loaded.communities().together.equals(net.communities().together)
+    assert np.isfinite(loaded.edges(0)["bayes_factor"]).all()
+    cells = truth.data.to_numpy().ravel()
+    assert not any(cell.tobytes() in path.read_bytes() for cell in [*cells[:50], *cells[:50].astype("float32")])
+    assert not {"values_", "_chains", "_data"} & set(vars(loaded))
+
+
+def test_a_warm_start_continues_the_run(truth):
+    net = fit(truth.data)
+    before = net.sizes_.copy()
+    net.set_params(warm_start=True).fit(truth.data)
+    assert net.n_sweeps_ == 400 and np.array_equal(net.sizes_[:, :200], before) and net.n_burn_in_ >= 100
+    assert net.set_params(n_sweeps=None).fit(truth.data).converged_ and np.array_equal(
+        net.sizes_[:, :200], before
+    )
+    with pytest.raises(mg.InputError, match="same data and model"):
+        net.fit(truth.data[:100])
+
+
+def test_what_a_reader_asks_agrees_with_the_truth():
+    truth = mg.datasets.make_network("cluster", 40, 1500, strength=0.3)
+    net, K = fit(truth.data, n_sweeps=400), truth.precision
+    nodes, spread = net.centrality().join(net.explained_variance()), np.sqrt(np.diag(K))
+    true = {
+        "strength": (K / np.outer(spread, spread)).abs().sum() - 1,
+        "explained_variance": 1 - 1 / np.diag(K),
+    }
+    linked = truth.graph.any()
+    for name, values in true.items():
+        assert ((nodes[f"{name}_low"] <= values) & (values <= nodes[f"{name}_high"]))[linked].mean() > 0.8
+    assert net.communities().together.iloc[:20, 20:].mean(axis=None) < 0.01
+    evidence = net.evidence().set_index(["source", "target"])["evidence"]
+    is_edge = truth.graph.stack()[evidence.index]
+    assert (evidence[is_edge] == "present").all() and (evidence[~is_edge] == "absent").mean() > 0.5

@@ -119,8 +119,8 @@ def test_networks(run, tmp_path):
         run("networks regions.csv --drop education --nodes nodes.csv --permutations 19 --jobs 1 --out out") == 0
     )
     assert (
-        len(pd.read_csv("out/summary.csv")) == 7
-        and (tmp_path / "out/networks.html").read_text().count("<img") == 5
+        len(pd.read_csv("out/summary.csv")) == 8
+        and (tmp_path / "out/networks.html").read_text().count("<img") == 7
     )
 
 

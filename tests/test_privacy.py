@@ -164,13 +164,12 @@ def test_a_study_and_its_report(kind, tmp_path):
 def test_networks_and_their_report(tmp_path):
     def shown(secret, name):
         table = cohort_of("binary", secret, 4)
-        settings = dict(model=mg.BDMCMC(n_sweeps=50), n_permutations=19, n_jobs=1, progress=False)
+        settings = dict(model=mg.BDMCMC(n_sweeps=50), n_permutations=99, n_jobs=1, progress=False)
         groups = mg.compare_networks(table, "outcome", ["tau", "stage", name], **settings)
         return str(groups), groups.edges(0).to_csv(), groups.report(tmp_path / "networks.html").read_text()
 
     assert shown(1, "tablets") == shown(2, "tablets")
-    with pytest.raises(mg.InputError, match="'dose'.*constant"):
-        shown(1, "dose")
+    assert shown(1, "dose") == shown(2, "dose")
 
 
 def test_a_number_that_only_one_subject_has_is_no_outcome():

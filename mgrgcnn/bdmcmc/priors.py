@@ -29,10 +29,7 @@ class TruncatedPoisson:
 class LearntSparsity:
     "The probability of an edge is learnt from the data, up to `cap`."
 
-    cap: float | None = None  # by default 15 edges a node, or one for each five rows if that is fewer
-
-    def cap_for(self, n_variables: int, n_rows: float) -> float:
-        return min(0.5, min(15, n_rows / 5) / n_variables) if self.cap is None else self.cap
+    cap: float | None = None  # by default none
 
 
 class GraphPrior(NamedTuple):
@@ -48,6 +45,10 @@ class GraphPrior(NamedTuple):
     @property
     def banned(self) -> np.ndarray:
         return self.by_pair < -HUGE / 2
+
+    def log_odds(self, n_edges: float) -> np.ndarray:
+        "Of each pair, in a graph of about `n_edges`."
+        return self.by_pair + np.float32(self.by_size[min(round(n_edges), len(self.by_size) - 2)])
 
 # %% ../../nbs/10_bdmcmc/02_priors.ipynb #08f03e7a
 @kernel
@@ -77,12 +78,14 @@ def aligned(matrix: Any, names: pd.Index, argument: str) -> np.ndarray:
     return (values + values.T) / 2
 
 
-def graph_prior(edge_prior: Any, names: pd.Index, n_rows: float = np.inf) -> GraphPrior:
+def graph_prior(edge_prior: Any, names: pd.Index) -> GraphPrior:
     "The tables of a prior from the list above."
     p = len(names)
     n_pairs, by_pair = p * (p - 1) // 2, np.zeros((p, p), dtype=np.float32)
     match LearntSparsity() if edge_prior is None else edge_prior:
-        case LearntSparsity() as learnt if 0 < (cap := learnt.cap_for(p, n_rows)) < 1:
+        case LearntSparsity(None | 1):
+            by_size = np.log(np.arange(1, n_pairs + 2) / np.arange(n_pairs, -1, -1).clip(1))
+        case LearntSparsity(cap) if cap is not None and 0 < cap < 1:
             by_size = np.log(_learnt_odds(n_pairs, cap))
         case TruncatedPoisson(rate) if 0 < rate < np.inf:
             by_size = np.log(rate / np.arange(n_pairs, -1, -1).clip(1))

@@ -107,16 +107,23 @@ def _add_model(parser: ArgumentParser) -> None:
 
 def _add_networks(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--group", default="group", help="the column of groups (default: group)")
-    add("--covariates", nargs="*", metavar="COLUMN", help="the columns to adjust for (default: age sex)")
-    add("--variables", nargs="+", metavar="COLUMN", help="the nodes (default: every other numeric column)")
+    add("--group", default="group", help="the column of groups, or a number for a trend (default: group)")
+    add("--covariates", nargs="*", metavar="COLUMN", help="the columns to adjust for (default: age sex site)")
+    add(
+        "--variables",
+        nargs="+",
+        metavar="COLUMN",
+        help="the nodes (default: numeric columns, less covariates and ids)",
+    )
     add(
         "--likelihood",
-        choices=["gaussian", "copula"],
-        default="gaussian",
-        help="copula suits skewed or ordinal columns",
+        choices=["auto", "gaussian", "copula"],
+        default="auto",
+        help="auto takes normal scores, and the copula for binary or ordinal columns",
     )
-    add("--permutations", type=int, help="for each pair of groups (default: at least 199)")
+    add("--permutations", type=int, help="the number of shuffles (default: at least 1999)")
+    add("--trend", action="store_true", help="test a trend along the groups, in place of each pair")
+    add("--separate", action="store_true", help="fit each group's network alone, not jointly")
     add(
         "--nodes",
         type=Path,

@@ -106,6 +106,8 @@ def networks(args: Namespace, out: OutputFolder) -> tuple[str, int]:
         args.variables,
         args.covariates,
         id=args.id,
+        contrast="trend" if args.trend else None,
+        joint=not args.separate,
         blocks=None if nodes is None else nodes.get("block"),
         coordinates=nodes if nodes is not None and "x" in nodes else None,
         model=mg.BDMCMC(args.likelihood),
@@ -126,12 +128,12 @@ def demo(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     common = {"n_jobs": args.jobs, "random_state": args.seed}
     print("Real data: 333 people of Craig-Schapiro et al. (2011), 91 of them cognitively impaired.")
     print("Shortened for the demo: 4 splits, not 100; 60 epochs, not 1000, for the two slow models;")
-    print("and networks of 30 proteins, not 127, with 99 permutations, not 199.\n", flush=True)
+    print("and networks of 30 proteins, not 127.\n", flush=True)
     shortened = {name: make(max_epochs=60) for name, make in BINARY.slow.items()}
     study = mg.evaluate(table, n_splits=4, extra_models=shortened, **common)
     table["group"] = table["outcome"].map({0: "control", 1: "impaired"})
     proteins = table.loc[:, :"Ab_42"].columns[-30:]
-    groups = mg.compare_networks(table, variables=proteins, n_permutations=99, **common)
+    groups = mg.compare_networks(table, variables=proteins, **common)
     with out.writing() as folder:
         _write_study(study, folder)
         _write_networks(groups, folder)

@@ -21,7 +21,8 @@ from ..core.files import write_atomically
 
 # %% ../../nbs/14_cli/02_folder.ipynb #764e51bc
 _STUDY = ["scores.csv", "roc.png", "calibration.png", "report.html"]
-_NETWORKS = ["networks.html", "summary.csv", "edges.csv", "edge_differences.csv", "nodes.csv"]
+_NETWORKS = ["networks.html", "summary.csv", "edges.csv", "nodes.csv", "contrasts.csv", "components.csv"]
+_NETWORKS += ["edge_differences.csv", "node_differences.csv", "block_differences.csv", "edge_posteriors.csv"]
 OUTPUTS = {
     "evaluate": _STUDY,
     "predict": ["predictions.csv", "completed.csv", "model.mgrgcnn"],

@@ -63,7 +63,7 @@ def simulate_graph(
 
 # %% ../../nbs/13_datasets/02_network.ipynb #c7160b1e
 def _precision(family: str, graph: np.ndarray, strength: float | None, rng: np.random.Generator) -> np.ndarray:
-    from mgrgcnn.bdmcmc.birth_death import sample_gwishart  # here, so that `mg.datasets` loads no numba
+    from mgrgcnn.bdmcmc.columns import sample_gwishart  # here, so that `mg.datasets` loads no numba
 
     p = len(graph)
     if strength is not None:

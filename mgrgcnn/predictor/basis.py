@@ -159,11 +159,9 @@ def feature_operator(
     graph: Any, measurements: pd.DataFrame, sources: list[str], rng: np.random.Generator
 ) -> sparse.coo_array:
     "The normalised graph over the channels, whose columns `sources` names."
-    if hasattr(graph, "fit"):
-        if not hasattr(graph, "edge_probabilities_"):
-            graph = seeded(graph, int(rng.integers(2**31))).fit(
-                measurements.astype(float).T.drop_duplicates().T
-            )
+    if hasattr(graph, "fit") and not hasattr(graph, "edge_probabilities_"):
+        graph = seeded(graph, int(rng.integers(2**31))).fit(measurements.astype(float).T.drop_duplicates().T)
+    if hasattr(graph, "edge_probabilities_"):
         graph = getattr(graph, "partial_correlations_", graph.edge_probabilities_) * graph.median_graph_
     if not isinstance(graph, pd.DataFrame) or set(graph.index) != set(graph.columns):
         raise InputError(
