@@ -23,8 +23,6 @@ website:
       - index.ipynb
       - section: Tutorials
         contents: tutorials/*.ipynb
-      - section: Core
-        contents: 00_core/*.ipynb
       - section: Reading
         contents: 01_reading/*.ipynb
       - section: Data
@@ -50,6 +48,8 @@ website:
         contents: 13_datasets/*.ipynb
       - section: The command
         contents: 14_cli/*.ipynb
+      - reference.ipynb
+      - section: Plumbing
+        contents: 00_core/*.ipynb
       - section: Benchmarks
         contents: benchmarks/*.ipynb
-      - reference.ipynb

@@ -72,7 +72,7 @@ def begin_visit(visit: Visit, j: int, neighbours: np.ndarray, d: np.ndarray) -> 
         if neighbours[i]:
             join(visit, j, k, i)
             k += 1
-    return k
+    return int(k)
 
 # %% ../../nbs/10_bdmcmc/04_columns.ipynb #0f8b05a5
 @inner_kernel

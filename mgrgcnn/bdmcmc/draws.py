@@ -84,5 +84,5 @@ def spread_out(draws: list, count: int) -> list:
 def mean_and_interval(values: Any, level: float = 0.95) -> dict[str, np.ndarray]:
     "The `mean`, `low` and `high` of some statistics, from a row of them per draw."
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # NaN where no draw has a value
-        low, high = np.nanquantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        low, high = (np.nanquantile(values, tail, axis=0) for tail in ((1 - level) / 2, (1 + level) / 2))
         return {"mean": np.nanmean(values, axis=0), "low": low, "high": high}

@@ -164,7 +164,7 @@ class EdgeSummaries(Findings):
 def _node_table(draws: list[dict[str, np.ndarray]], names: pd.Index, level: float) -> pd.DataFrame:
     if not 0 < level < 1:
         raise InputError(f"level should be between 0 and 1, not {level}.")
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name in draws[0]:
         found = mean_and_interval([draw[name] for draw in draws], level)
         columns |= {name: found["mean"], f"{name}_low": found["low"], f"{name}_high": found["high"]}

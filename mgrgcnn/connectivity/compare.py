@@ -118,7 +118,7 @@ def compare_networks(
 
     for text in (notes := notes + _disagreement(list(networks.values()))):
         warnings.warn(text, stacklevel=2)
-    settings = {"group": group, "covariates": roles.covariates, "left_out": roles.left_out}
+    settings: dict[str, Any] = {"group": group, "covariates": roles.covariates, "left_out": roles.left_out}
     settings |= {"joint": joint and model.edge_prior is None, "shuffled": _shuffling(table, roles, contrasts)}
     settings |= {"n_permutations": n_permutations, "random_state": random_state}
     sizes = dict(zip(samples.names, samples.rows.groupby("group")["subject"].nunique().tolist(), strict=True))

@@ -64,7 +64,8 @@ def presence_gradients(
 # %% ../../nbs/11_connectivity/06_gradients.ipynb #48658bab
 def linearise(draws: Iterable[np.ndarray]) -> tuple[pd.Series, dict[str, np.ndarray]]:
     "Each statistic and its gradient in the partial correlations, as means over some draws' weights."
-    values, totals, rng = [], {}, np.random.default_rng(0)
+    totals: dict[str, np.ndarray] = {}
+    values, rng = [], np.random.default_rng(0)
     for weights in draws:
         values.append(graph_statistics(weights))
         totals = totals or {name: np.zeros(weights.shape) for name in values[0]}

@@ -100,7 +100,7 @@ class JointChain(SeparateChains):
                 counts += chain.state.graph
         return n_jumps
 
-    def _counts(self) -> np.ndarray:
+    def _counts(self) -> Any:
         "How many groups have each edge."
         return np.sum([chain.state.graph for chain in self.chains], axis=0, dtype=np.uint8)
 

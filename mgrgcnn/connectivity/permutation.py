@@ -106,7 +106,8 @@ def component_masses(tally: Tally, p: int) -> tuple[np.ndarray, np.ndarray]:
 # %% ../../nbs/11_connectivity/08_permutation.ipynb #e676f086
 def exceedance(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     "The share of the `rows`, the observed one among them, that are at least as large as each value."
-    return 1 - np.searchsorted(np.sort(rows), values - 1e-5 * abs(values) - 1e-9) / len(rows)
+    smaller = np.searchsorted(np.sort(rows), values - 1e-5 * abs(values) - 1e-9)  # by more than rounding
+    return (len(rows) - smaller) / len(rows)
 
 
 def on_one_scale(sums: np.ndarray) -> np.ndarray:

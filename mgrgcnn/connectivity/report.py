@@ -22,20 +22,20 @@ def _counted(count: int, noun: str) -> str:
 
 def verdict(groups: Results) -> str:
     "Whether the networks differ, and where."
-    if groups.p_value > ALPHA + 1e-12:
+    if groups.p_value > ALPHA:
         return (
             f"The networks differ by no more than chance would explain (p = {groups.p_value:.2g}). "
             "That doesn't prove them alike."
         )
     sentences = [f"The networks differ (p = {groups.p_value:.2g})."]
-    statistics = groups.summary().query(f"p_value <= {ALPHA + 1e-12}")
+    statistics = groups.summary().query(f"p_value <= {ALPHA}")
     tables = {
         "edge": groups.edge_differences(),
         "node": groups.node_differences(),
         "block pair": groups.block_differences(),
     }
     tables["connected set"] = groups.components().drop_duplicates(["contrast", "component"])
-    for name in groups.contrasts().query(f"p_value <= {ALPHA + 1e-12}")["contrast"]:
+    for name in groups.contrasts().query(f"p_value <= {ALPHA}")["contrast"]:
         own = statistics[statistics["contrast"] == name]
         parts = [
             f"{'higher' if d > 0 else 'lower'} {s}".replace("_", " ")
@@ -95,7 +95,7 @@ def _pictures(groups: Any, group: str) -> list:
 def write_report(groups: Any, path: str | Path) -> Path:
     "Write the report of a `NetworkComparison`."
     contrasts = groups.contrasts()
-    found = contrasts[contrasts["p_value"] <= ALPHA + 1e-12].sort_values("p_value", kind="stable")["contrast"]
+    found = contrasts[contrasts["p_value"] <= ALPHA].sort_values("p_value", kind="stable")["contrast"]
     figures = [groups.plot_differences(name) for name in found[:3]] or [groups.plot_differences()]
     model = next(iter(groups.networks.values())).get_params()
     model = {name: value for name, value in model.items() if name not in ("n_jobs", "progress", "random_state")}

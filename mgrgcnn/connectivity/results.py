@@ -29,7 +29,7 @@ ALPHA = 0.05
 
 
 def _found(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    kept = table[table["p_value"] <= alpha + 1e-12].sort_values("difference", key=abs, ascending=False)
+    kept = table[table["p_value"] <= alpha].sort_values("difference", key=abs, ascending=False)
     return kept.sort_values("p_value", kind="stable", ignore_index=True)
 
 
