@@ -118,8 +118,8 @@ class BirthDeath:
     ratio: Ratio
     reversible = False
 
-    def sweep(self, chain: "Chain", credit: np.ndarray, sizes: np.ndarray) -> int:
-        state, data, prior = chain.state, chain.data, chain.prior
+    def sweep(self, chain: "Chain", prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
+        state, data = chain.state, chain.data
         return birth_death_sweeps(
             state, data.S, data.n, prior, self.ratio, self.reversible, chain.rng, credit, sizes
         )
@@ -145,9 +145,9 @@ class SpikeSlab:
 
     width: float
 
-    def sweep(self, chain: "Chain", credit: np.ndarray, sizes: np.ndarray) -> int:
+    def sweep(self, chain: "Chain", prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
         state, data = chain.state, chain.data
-        return spike_slab_sweeps(state, data.S, data.n, chain.prior, self.width**-2.0, chain.rng, credit, sizes)
+        return spike_slab_sweeps(state, data.S, data.n, prior, self.width**-2.0, chain.rng, credit, sizes)
 
     def states(self, chain: "Chain") -> list[State]:
         return [chain.state]
@@ -184,6 +184,7 @@ class Chain:
     prior: GraphPrior
     state: State
     rng: np.random.Generator
+    first_prior: GraphPrior | None = None  # for the first stage of burn-in, if it differs
 
     def __post_init__(self) -> None:
         p, self.age = len(self.data.S), 0
@@ -191,10 +192,11 @@ class Chain:
 
     @holding_interrupts()
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:
+        prior = self.first_prior if burn_in and self.first_prior else self.prior
         n_jumps, stride = 0, 1 if self.data.work else SWEEPS_PER_INVERSE
         for start in range(0, len(sizes), stride):
             part = sizes[start : start + stride]
-            n_jumps += self.update.sweep(self, credit, part)
+            n_jumps += self.update.sweep(self, prior, credit, part)
             self.age += len(part)
             if self.age >= SWEEPS_PER_INVERSE:
                 self.age = 0

@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 
 from .chains import BirthDeath, Chain, PseudoChain, ReversibleJump, SpikeSlab, first_state
 from .data import Scatter
-from .priors import GraphPrior, LearntSparsity, aligned, graph_prior
+from .priors import GraphPrior, LearntSparsity, aligned, graph_prior, thinning
 from .pseudo import Evidence
 from .ratio import RATIOS
 from .shotgun import Shotgun
@@ -57,6 +57,10 @@ class Settings(BaseEstimator):
         "Whether the model has a precision matrix."
         return self.likelihood not in ("pseudo", "discrete") and self.algorithm != "shotgun"
 
+    @property
+    def _is_learnt(self) -> bool:
+        return self.edge_prior is None or isinstance(self.edge_prior, LearntSparsity)
+
     def check_settings(self, n_variables: int = 2) -> None:
         "Refuse settings that make no sense."
         check_choice("likelihood", self.likelihood, MAX_VARIABLES)
@@ -87,8 +91,9 @@ class Settings(BaseEstimator):
     def graph_prior(self, names: pd.Index) -> GraphPrior:
         "The prior over graphs on `names`."
         prior = graph_prior(self.edge_prior, names)
-        is_learnt = self.edge_prior is None or isinstance(self.edge_prior, LearntSparsity)
-        return prior._replace(by_size=2 * prior.by_size) if is_learnt and not self.has_precision else prior
+        return (
+            prior._replace(by_size=2 * prior.by_size) if self._is_learnt and not self.has_precision else prior
+        )
 
     def _start(self, names: pd.Index, prior: GraphPrior, rng: np.random.Generator) -> np.ndarray | None:
         if self.start is None:
@@ -104,7 +109,8 @@ class Settings(BaseEstimator):
         update: Any = SpikeSlab(self.prior_width)
         if self.precision_prior == "g-wishart":
             update = UPDATES[self.algorithm](RATIOS[self.ratio](len(names), self.prior_width))
-        return Chain(data, update, prior, first_state(data, prior, self._start(names, prior, rng), rng), rng)
+        state = first_state(data, prior, self._start(names, prior, rng), rng)
+        return Chain(data, update, prior, state, rng, thinning(prior, data.n) if self._is_learnt else None)
 
     def new_pseudo_chain(self, evidence: Evidence, names: pd.Index, prior: GraphPrior, rng: Any) -> Any:
         "A chain or a search over graphs alone, at its start."
