@@ -246,7 +246,7 @@ class DefaultModel(Fitting):
         table, trust = super()._new_table(X), [*as_names(self.trust), self.visit or ""]
         odd = odd_cells(self.encoder_, table)
         refuse_changes(changed_columns(self.encoder_, table, odd), trust)
-        warn_of_odd_rows(self.encoder_, odd, trust)
+        warn_of_odd_rows(self.encoder_, table, odd, trust)
         return table
 
     def flags(self, X: Any) -> pd.Series:
