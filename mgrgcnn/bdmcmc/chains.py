@@ -53,6 +53,7 @@ class Sampler(Protocol):
 
     shape: tuple[int, ...]  # of its `credit`
     work: int  # a rough count of the operations in a sweep; it sets the lengths of runs, so no clock does
+    overhead: int  # the part of them that holds the interpreter's lock
 
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:
         "Run `len(sizes)` sweeps, and return the number of jumps."
@@ -87,6 +88,8 @@ def holding_interrupts() -> Iterator[None]:
 # %% ../../nbs/10_bdmcmc/14_chains.ipynb #50752e49
 class PseudoChain:
     "A chain over graphs alone."
+
+    overhead = 0
 
     def __init__(
         self, evidence: Evidence, prior: GraphPrior, start: np.ndarray, rng: Any, reversible: bool = False
@@ -187,7 +190,7 @@ class Chain:
     first_prior: GraphPrior | None = None  # for the first stage of burn-in, if it differs
 
     def __post_init__(self) -> None:
-        p, self.age = len(self.data.S), 0
+        p, self.age, self.overhead = len(self.data.S), 0, self.data.overhead
         self.shape, self.work = (p, p), p**3 // 3 + 300 * p**2 + 10_000 * p + self.data.work
 
     @holding_interrupts()

@@ -24,7 +24,8 @@ class Scatter:
 
     S: np.ndarray
     n: float
-    work = 0  # the operations in a redraw
+    work = 0  # the operations in a redraw,
+    overhead = 0  # and how many of them Python's own time is worth
 
     def data_step(self, rng: np.random.Generator) -> "Scatter":
         "Every chain can share this one."
@@ -47,12 +48,14 @@ MEAN_SD = 3.0  # of the prior on what a column of the design adds to a typical r
 class Latent(Scatter):
     "Gaussian values that are missing, or known only by their ranks."
 
+    overhead = 400_000
+
     def __init__(self, Z: np.ndarray, basis: np.ndarray, ranks: Ranks, ranked: np.ndarray) -> None:
         self.observed, self.basis, self.ranks, self.ranked = ~np.isnan(Z), basis, ranks, ranked
         self.Z, self.n = np.where(self.observed, Z, 0), float(len(basis) - basis.shape[1])
         self.shrinkage = 1 - 1 / (1 + len(basis) * MEAN_SD**2)
         n_drawn = int((ranked[:, None] | ~self.observed).sum())
-        self.work = Z.size * (len(Z) // 4 + basis.shape[1] + 20) + 200 * n_drawn + 400_000
+        self.work = Z.size * (len(Z) // 4 + basis.shape[1] + 20) + 200 * n_drawn + self.overhead
         self._summarise()
 
     def _summarise(self) -> np.ndarray:

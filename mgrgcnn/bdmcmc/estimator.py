@@ -128,7 +128,7 @@ class Fitting(Settings, Posterior):
             return table_columns(innovations.T, self.likelihood, design_basis(covariates.iloc[rows]))
         if resemblance := serial_resemblance(columns.filled()):
             warnings.warn(
-                f"Each row resembles the one before (autocorrelation {resemblance:.2f}), which makes false "
+                f"Each row resembles the one before (autocorrelation {resemblance:.1f}), which makes false "
                 "edges. If the rows are a time series, use prewhiten=True. If they are sorted by site or "
                 "subject, name that column in covariates.",
                 stacklevel=3,

@@ -99,7 +99,8 @@ def _blocks(
     length = int(np.clip(4e9 // chains[0].work, 8, 50_000))
     for start, stop in pairwise([*range(first, last, length), last]):
         tasks = [(chain, start, stop, thin, burn_in) for chain in chains]
-        if len(chains) == 1 or (stop - start) * chains[0].work < 3e7:  # too short to be worth sharing out
+        is_slight = (stop - start) * chains[0].work < 3e7 or chains[0].overhead > chains[0].work / 4
+        if len(chains) == 1 or is_slight:  # threads would only wait for each other
             results = [_block(*task) for task in tasks]
         else:
             results = list(run_parallel(_block, tasks, n_jobs, threads=True))

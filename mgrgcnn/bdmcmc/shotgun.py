@@ -56,6 +56,7 @@ class Shotgun:
         self.evidence, self.prior, self.rng, self.best = evidence, prior, rng, Shortlist()
         self.process, p = new_process(prior.forced, evidence), len(prior.by_pair)
         self.shape, self.work, self.score, self.clock = (p, p), 100 * p**3 + 3_000_000 * p, 0.0, 0
+        self.overhead = 3_000_000 * p
         self.pairs, self.edges = pair_numbers(np.ones((p, p), bool)), pair_numbers(prior.forced)
         self.process.reference[0] = 0
         self._rescore(*range(p))

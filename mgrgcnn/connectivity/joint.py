@@ -40,7 +40,7 @@ class SeparateChains:
 
     def __init__(self, chains: list[Chain]) -> None:
         self.chains, self.shape = chains, (len(chains), *chains[0].shape)
-        self.work = sum(chain.work for chain in chains)
+        self.work, self.overhead = sum(chain.work for chain in chains), sum(chain.overhead for chain in chains)
         self.sizes = np.zeros((len(chains), 0), dtype=int)  # by group and sweep
 
     def _sweeps(self, credit: np.ndarray, sizes: np.ndarray) -> int:
@@ -63,7 +63,8 @@ class JointChain(SeparateChains):
 
     def __init__(self, chains: list[Chain]) -> None:
         super().__init__(chains)
-        self.work = 3 * self.work // 2 + 200_000 * len(chains)  # each sweep goes through Python
+        self.work = 3 * self.work // 2 + (in_python := 200_000 * len(chains))
+        self.overhead += in_python
         self.log_ways = np.log(comb(len(chains), np.arange(len(chains) + 1)))
         for chain in chains:
             chain.prior = GraphPrior(np.zeros(chain.shape, np.float32), np.zeros_like(chain.prior.by_size))
