@@ -232,7 +232,7 @@ class FittingOtherwise(FittingRows):
 class BDMCMC(FittingOtherwise):
     "Bayesian structure learning by birth-death MCMC."
 
-    def sensitivity(self, widths: Sequence[float] = (0.125, 0.25, 0.5, 1, 2)) -> pd.DataFrame:
+    def sensitivity(self, widths: Sequence[float] = (0.25, 0.5, 1, 2)) -> pd.DataFrame:
         "Each pair's probability after a refit with each `prior_width`."
         if not self.has_precision:
             raise InputError(
@@ -249,7 +249,7 @@ class BDMCMC(FittingOtherwise):
         )
         return pd.DataFrame(found, pairs).rename_axis(columns="prior_width")
 
-    def plot_sensitivity(self, widths: Sequence[float] = (0.125, 0.25, 0.5, 1, 2), ax: Any = None) -> Any:
+    def plot_sensitivity(self, widths: Sequence[float] = (0.25, 0.5, 1, 2), ax: Any = None) -> Any:
         "How much each edge depends on `prior_width`. It refits once for each width."
         return plots.plot_sensitivity(self.sensitivity(widths), ax)
 

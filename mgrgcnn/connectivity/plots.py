@@ -104,7 +104,7 @@ def plot_glass_brain(
         edge_cmap="RdBu_r",
         edge_vmin=-limit,
         edge_vmax=limit,
-        edge_threshold=1e-9,
+        edge_threshold=1e-9 * weights.any(),
         edge_kwargs={"linewidth": 1.2},
         axes=ax,
         colorbar=False,

@@ -66,8 +66,8 @@ def attenuation(rho: np.ndarray, n: float, n_cells: int, scored: np.ndarray) -> 
 
 # %% ../../nbs/11_connectivity/04_scores.ipynb #e6aa70a8
 POOLED_WORK = 2e10
-GRADIENT_WORK = 2_000_000  # squared variables, times the draws that the statistics' gradients are averaged over
-MOST_DRAWS, MOST_LATENT_CELLS = 200, 2e7
+GRADIENT_WORK = 3_000_000  # squared variables, times the draws that the statistics' gradients are averaged over
+MOST_DRAWS, MOST_LATENT_CELLS = 500, 2e7
 
 
 def _residuals(Z: np.ndarray, K: np.ndarray, samples: Samples) -> np.ndarray:
@@ -79,6 +79,7 @@ def _residuals(Z: np.ndarray, K: np.ndarray, samples: Samples) -> np.ndarray:
         change = attenuation(correlations, n, rows["cell"].nunique(), samples.scored & ~samples.ranked)
         change *= ~np.outer(samples.ranked, samples.ranked)  # the copula needs no correction
         E[:, own] = ((K - K @ change @ K / 2).astype(np.float32) @ Z[:, :, own]).transpose(1, 2, 0)
+        E[:, own] /= np.sqrt(np.mean(E[:, own] ** 2, axis=(1, 2), keepdims=True)).clip(1e-12)
     return E
 
 
@@ -90,7 +91,9 @@ def pooled_scores(model: BDMCMC, samples: Samples, names: pd.Index, seed: Any) -
         model.new_chain(columns.data_step(rng), names, model.graph_prior(names), rng),
     )
     n_sweeps = model.n_sweeps or int(np.clip(POOLED_WORK / chain.work, 100, 4000))
-    n_draws = min(int(np.clip(MOST_LATENT_CELLS / (n * p), 4, MOST_DRAWS)), n_sweeps)
+    n_draws = min(
+        max(int(MOST_LATENT_CELLS / (n * p)), 4) if columns.is_latent else n_sweeps, MOST_DRAWS, n_sweeps
+    )
     chain.advance(np.zeros((p, p)), np.zeros(n_sweeps // 4, dtype=int))
     credit, between = np.zeros((p, p)), np.zeros(max(3 * n_sweeps // 4 // n_draws, 1), dtype=int)
     draws, Z = [], np.repeat(columns.Z[None].astype(np.float32), n_draws if columns.is_latent else 1, axis=0)

@@ -154,11 +154,16 @@ class CheckedCohort:
         return len(np.unique(self.subjects[rows]))
 
     def empty_lone_cells(self) -> None:
-        "Empty the numbers that only a few subjects have, so that no model's score depends on them."
+        "Hide the values that only a few subjects have, so that no model's score depends on them."
+        smallest = min_group(self.subjects.max() + 1)
         for name in numeric_names(self.X):
             values = self.X[name].to_numpy(dtype=float, na_value=np.nan)
-            if (lone := lone_cells(values, self.subjects, min_group(self.subjects.max() + 1))).any():
+            if (lone := lone_cells(values, self.subjects, smallest)).any():
                 self.X[name] = np.where(lone, np.nan, values)
+        for name in self.X.columns.difference(numeric_names(self.X)):
+            codes = category_codes(self.X[name])[0]
+            if (lone := lone_cells(np.where(codes < 0, np.nan, codes), self.subjects, smallest)).any():
+                self.X[name] = self.X[name].astype(object).mask(lone, "(rare)")
 
     def model_settings(self) -> dict[str, Any]:
         "What a model must be told: whose and when each row is, and the number of causes."
