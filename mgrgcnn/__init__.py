@@ -22,6 +22,8 @@ _HOMES = {
     "visits_to_cohort": "reading.visits",
     "summarise": "data.summary",
     "plot_missing": "data.summary",
+    "impute": "data.imputation",
+    "pool": "data.pooling",
     "load": "predictor.loading",
     "evaluate": "evaluation.protocol",
 }

@@ -103,6 +103,9 @@ def _add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", type=Path, help="a saved model (default: fit one on the rows whose outcome is known)"
     )
+    add = parser.add_argument
+    add("--interval", nargs="?", const=0.9, type=float, metavar="LEVEL", help="add bounds (default level: 0.9)")
+    add("--explain", action="store_true", default=None, help="write each row's contributions too")
 
 
 def _add_networks(parser: ArgumentParser) -> None:

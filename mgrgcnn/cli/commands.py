@@ -62,12 +62,14 @@ def predict(args: Namespace, out: OutputFolder) -> tuple[str, int]:
             warnings.warn(
                 f"A saved model keeps its own settings, and ignores {as_flags(unused)}.", stacklevel=1
             )
-    result = complete_table(table, model, **options, fitted_here=fresh)
+    result = complete_table(table, model, **options, **given(args, ["interval", "explain"]), fitted_here=fresh)
     with out.writing() as folder:
         if fresh and model.min_group_ >= MIN_GROUP:
             model.save(folder / "model.mgrgcnn")
         write_csv(result.predictions, folder / "predictions.csv")
         write_csv(result.table, folder / "completed.csv")
+        if result.explanations is not None:
+            write_csv(result.explanations, folder / "explanations.csv")
     if fresh and model.min_group_ < MIN_GROUP:
         warnings.warn(
             "The model is not saved: with under 40 subjects it would describe too few at a time.", stacklevel=1

@@ -24,7 +24,7 @@ _STUDY = ["scores.csv", "roc.png", "calibration.png", "report.html"]
 _NETWORKS = ["networks.html", "summary.csv", "edges.csv", "edge_differences.csv", "nodes.csv"]
 OUTPUTS = {
     "evaluate": _STUDY,
-    "predict": ["predictions.csv", "completed.csv", "model.mgrgcnn"],
+    "predict": ["predictions.csv", "completed.csv", "explanations.csv", "model.mgrgcnn"],
     "cohort": ["cohort.csv", "flow.csv"],
     "networks": [*_NETWORKS, "network_[0-9]*.graphml"],
 }

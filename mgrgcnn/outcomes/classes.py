@@ -51,6 +51,9 @@ class TwoClasses(Outcome):
     def direction(self, target: int) -> np.ndarray:
         return np.array([1.0 if target else -1.0])
 
+    def origin(self, target: int) -> float:
+        return self.offset if target else -self.offset
+
 # %% ../../nbs/03_outcomes/01_classes.ipynb #7231b59b
 @stored("several classes", "offset")
 @dataclass
@@ -84,6 +87,9 @@ class SeveralClasses(Outcome):
 
     def direction(self, target: int) -> np.ndarray:
         return super().direction(target) - 1 / self.n_outputs
+
+    def origin(self, target: int) -> float:
+        return float(self.direction(target) @ self.offset)
 
 # %% ../../nbs/03_outcomes/01_classes.ipynb #0afa3a94
 MAX_CLASSES = 20

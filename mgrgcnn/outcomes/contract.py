@@ -216,14 +216,8 @@ class TableSurvival(TableModel):
             raise InputError(f"cause should be an event code from 1 to {self.n_causes_}, not {cause!r}.")
         return int(cause) - 1
 
-    def predict_risk(
-        self,
-        X: Any,
-        times: Any,  # one or several, in the unit of the outcome's time
-        cause: int = 1,
-    ) -> np.ndarray:
-        "The probability of having had the event `cause` by each time: a row per subject, a column per time."
-        table, times = self._new_table(X), np.ravel(times).astype(float)
+    def _checked_times(self, times: Any) -> np.ndarray:
+        times = np.ravel(times).astype(float)
         if not len(times) or not (times >= 0).all():
             raise InputError("times should be one or more numbers, and none negative or missing.")
         if times.max() > self.follow_up_:
@@ -231,6 +225,16 @@ class TableSurvival(TableModel):
                 f"A time of {times.max():g} is beyond the follow-up, which ends by {self.follow_up_:g}. "
                 "Ask for an earlier one, in the unit of the outcome's time."
             )
+        return times
+
+    def predict_risk(
+        self,
+        X: Any,
+        times: Any,  # one or several, in the unit of the outcome's time
+        cause: int = 1,
+    ) -> np.ndarray:
+        "The probability of having had the event `cause` by each time: a row per subject, a column per time."
+        table, times = self._new_table(X), self._checked_times(times)
         return self._incidence(table, times)[..., self._cause_number(cause)]
 
     def predict(self, X: Any) -> np.ndarray:

@@ -73,6 +73,9 @@ class Hazards(Outcome):
         went_on = (exposed - stopped.sum(axis=1, keepdims=True)).clip(0)
         return replace(self, baseline=np.log((stopped + SMOOTHING) / (went_on + SMOOTHING)))
 
+    def origin(self, target: int) -> float:
+        return float(self.baseline.mean(axis=0) @ self.direction(target)[: self.baseline.shape[1]])
+
     def rebased(self, labels: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> Self:
         "Shift each baseline until as many subjects are expected to stop there as did."
         observed, exposed, outcome = self.fitted(labels, weights).baseline, _counts(labels)[0], self

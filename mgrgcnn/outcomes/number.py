@@ -51,6 +51,9 @@ class Number(Outcome):
     def direction(self, target: int) -> np.ndarray:
         return np.array([self.scale])
 
+    def origin(self, target: int) -> float:
+        return self.mean
+
 
 def encode_numbers(y: Any) -> np.ndarray:
     "Check a numeric outcome. It is NaN where unknown."

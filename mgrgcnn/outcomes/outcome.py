@@ -65,3 +65,7 @@ class Outcome(ABC):
     def direction(self, target: int) -> np.ndarray:
         "The combination of the scores that explains a class or a cause, counted from zero."
         return np.eye(self.n_outputs)[target]
+
+    @abstractmethod
+    def origin(self, target: int) -> float:
+        "The value on the link's scale at scores of zero, to which their `direction` adds."

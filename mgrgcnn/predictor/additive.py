@@ -44,12 +44,13 @@ HOPELESS = 10  # a rise in the held-out loss that leaves a fit under 1% of the b
 MAX_CELLS = 100_000_000  # a larger basis is fitted on as many of its rows, which are in random order
 
 
-@stored("additive path", "coefficients")
+@stored("additive path", "coefficients", "penalty")
 @dataclass(repr=False)
 class AdditivePath:
     "Ridge regression on the basis."
 
     coefficients: np.ndarray  # (members, outputs, 1 + columns), with the intercept first
+    penalty: float = 0.0  # the one whose prior variance is the mean of the fits'; zero if unknown
 
     @classmethod
     def fit(cls, data: Examples, settings: dict, seed: int) -> tuple[Self, np.ndarray]:
@@ -69,7 +70,8 @@ class AdditivePath:
             excess = (np.array(losses) - min(losses)) / data.outcome.dispersion(min(losses) / judged.sum())
             if excess[-1] > HOPELESS:
                 break
-        path = cls(np.tensordot(softmax(-excess / 2), fits, 1))
+        shares = softmax(-excess / 2)
+        path = cls(np.tensordot(shares, fits, 1), 1 / (shares @ (1 / PENALTIES[: len(fits)])))
         return path, held_out_mean(data.held, path.scores(data.basis, data.inputs))
 
     def scores(self, basis: Basis, inputs: Inputs) -> np.ndarray:
@@ -82,4 +84,4 @@ class AdditivePath:
         passed = (
             basis.peers.means[:, inputs.cells] * slopes[:p]
         )  # a deviation is a value less what the graphs pass
-        return np.c_[by_feature + passed.sum(axis=0), -passed.sum(axis=2).T]
+        return np.c_[by_feature + passed.sum(axis=0), -passed.sum(axis=2).T, np.zeros(len(by_feature))]

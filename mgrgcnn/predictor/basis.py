@@ -81,6 +81,12 @@ class Basis:
         blocks |= dict.fromkeys(self.extras, every)
         return pd.concat({name: pd.Series(features) for name, features in blocks.items()}).droplevel(1)
 
+    def average_subject(self) -> Inputs:
+        "The inputs from which contributions are measured: all zero, with no peers and no past."
+        return Inputs(
+            np.zeros((1, len(self.knots))), np.zeros((1, len(self.owners))), -np.ones(1, int), np.zeros(1)
+        )
+
     def expand(
         self, completed: np.ndarray, missing: np.ndarray, cells: np.ndarray, decay: np.ndarray
     ) -> Inputs:

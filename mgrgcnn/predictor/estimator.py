@@ -96,8 +96,13 @@ class MGRGCNN(DefaultModel, TableClassifier):
         scores = self.held_out_scores_
         return self._risk_of(scores, None) if len(self.classes_) == 2 else self.outcome_.predict(scores)
 
+    def predict_interval(self, X: Any, level: float = 0.9, target: Any = None) -> pd.DataFrame:
+        "Each `risk` of the `target` class, and the `low` and `high` ends of an interval for the true risk."
+        interval = self._interval(self._new_table(X), level, lambda scores: self._risk_of(scores, target))
+        return interval.rename_axis(columns=f"risk of {spelled(self.classes_[self._target_number(target)])}")
+
     def predict_spread(self, X: Any, target: Any = None) -> pd.DataFrame:
-        "Each risk, with the SD and range of the five members'. It is no confidence interval."
+        "Each risk, with the SD and range of the five members'. For an interval, use `predict_interval`."
         scores = self._member_scores(table := self._new_table(X))
         risks, name = self._risk_of(scores, target), spelled(self.classes_[self._target_number(target)])
         spread = {"sd": risks.std(axis=1, ddof=1), "low": risks.min(axis=1), "high": risks.max(axis=1)}
@@ -122,6 +127,10 @@ class MGRGCNNRegressor(DefaultModel, TableRegressor):
         scores = self._scores(self._new_table(X))
         return self.outcome_.predict(scores)
 
+    def predict_interval(self, X: Any, level: float = 0.9) -> pd.DataFrame:
+        "Each `predicted` value, with `low` and `high` bounds on the expected outcome, not on one measurement."
+        return self._interval(self._new_table(X), level, self.outcome_.predict, "predicted")
+
 # %% ../../nbs/08_predictor/15_estimator.ipynb #eaec8158
 @dataclass(repr=False, eq=False)
 class MGRGCNNSurvival(DefaultModel, TableSurvival):
@@ -145,6 +154,22 @@ class MGRGCNNSurvival(DefaultModel, TableSurvival):
 
     def _incidence(self, table: pd.DataFrame, times: np.ndarray) -> np.ndarray:
         return cast(Survival, self.outcome_).predict(self._scores(table), times)
+
+    def predict_interval(
+        self,
+        X: Any,
+        level: float = 0.9,
+        *,
+        time: float | None = None,  # needed; in the unit of the outcome's time
+        cause: int = 1,
+    ) -> pd.DataFrame:
+        "Each `risk` of the event `cause` by `time`, and the `low` and `high` ends of an interval for it."
+        if time is None or np.size(time) != 1:
+            raise InputError("Give the one time that the risk is for, as in predict_interval(X, time=5).")
+        table, times, number = self._new_table(X), self._checked_times(time), self._cause_number(cause)
+        outcome = cast(Survival, self.outcome_)
+        interval = self._interval(table, level, lambda scores: outcome.predict(scores, times)[:, 0, number])
+        return interval.rename_axis(columns=f"risk of event {cause} by {times[0]:g}")
 
     def plot_risk(self, X: Any, cause: int = 1, ax: Any = None) -> Any:
         "Each subject's risk of the event `cause`, over the whole follow-up."

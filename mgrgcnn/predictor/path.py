@@ -70,4 +70,4 @@ class Path(Protocol):
         "Each member's scores, shape (members, subjects, outputs)."
 
     def contributions(self, basis: Basis, inputs: Inputs, direction: np.ndarray) -> np.ndarray:
-        "What each feature, and then each graph, adds to the mean scores times `direction`."
+        "What each feature, each graph of peers and the earlier visits add to the scores times `direction`."

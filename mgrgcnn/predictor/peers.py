@@ -7,13 +7,14 @@ __all__ = ['Peers', 'fit_peers', 'choose_attributes']
 
 # %% ../../nbs/08_predictor/01_peers.ipynb #0a638b97
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from ..core.archive import stored
+from ..core.archive import Kind, declare
 from ..core.privacy import group_ends
 from ..core.tables import as_numbers, category_codes, is_numeric, level_codes, require_columns
 from ..glm import Term
@@ -50,8 +51,7 @@ def _centre(values: np.ndarray, numeric: bool, size: int) -> float:
     counts = np.array([len(values)]) if numeric else np.bincount(values.astype(int), minlength=1)
     return np.nan if counts.max() < size else float(values.mean() if numeric else counts.argmax())
 
-# %% ../../nbs/08_predictor/01_peers.ipynb #5a15b455
-@stored("peers", "attributes", "thresholds", "levels", "centres", "counts", "subsets", "means")
+# %% ../../nbs/08_predictor/01_peers.ipynb #367f93c4
 @dataclass(repr=False)
 class Peers:
     "What each graph passes to a subject."
@@ -137,6 +137,23 @@ def _neighbour_totals(graph: Graph, *arrays: np.ndarray) -> list[np.ndarray]:
         graph.neighbour_sum(torch.tensor(np.ascontiguousarray(array), dtype=torch.float64)).numpy()
         for array in arrays
     ]
+
+# %% ../../nbs/08_predictor/01_peers.ipynb #2324384d
+def _parts(peers: Peers) -> list:
+    own = [means[:, subset] for means, subset in zip(peers.means, peers.subsets.values(), strict=True)]
+    return [*astuple(peers)[:-1], own, peers.means.shape]
+
+
+def _restored(*parts: Any) -> Peers:
+    *fields, subsets, own, shape = parts
+    means = np.zeros(shape)
+    for graph, subset, values in zip(means, subsets.values(), own, strict=True):
+        graph[:, subset] = values
+    return Peers(*(*fields, subsets, means))
+
+
+_NAMES = ("attributes", "thresholds", "levels", "centres", "counts", "subsets", "means", "shape")
+declare("peers", Kind(Peers, _NAMES, _parts, _restored))
 
 # %% ../../nbs/08_predictor/01_peers.ipynb #b4603003
 def _options(candidates: pd.DataFrame) -> Iterator[tuple[str, dict[str, float]]]:

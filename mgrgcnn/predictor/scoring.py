@@ -24,6 +24,7 @@ from ..outcomes.positive import ask_for_positive, positive_class
 from ..outcomes.survival import follow_up_limit
 from .base import DefaultModel
 from .estimator import MGRGCNN, MGRGCNNRegressor, MGRGCNNSurvival
+from .intervals import bounds
 
 # %% ../../nbs/08_predictor/18_scoring.ipynb #27fe882b
 HORIZON_SHARE = 0.75  # of the longest follow-up; few subjects inform a later default horizon
@@ -126,6 +127,39 @@ def _predictions(model: Any, table: pd.DataFrame, horizons: Any, positive: Any, 
     columns = {f"risk_{spelled(name)}": risk for name, risk in zip(classes, risks.T, strict=True)}
     return columns | {"predicted": classes[risks.argmax(axis=1)]}
 
+# %% ../../nbs/08_predictor/18_scoring.ipynb #372ee8d6
+def _own_scores(model: Any, table: pd.DataFrame, fitted_here: bool) -> np.ndarray:
+    "The scores behind the predictions."
+    if not isinstance(model, DefaultModel):
+        raise InputError("The paper's model gives no intervals or explanations. Use the default model.")
+    return _held_out(model, model._scores(table), fitted_here, lambda scores: scores)
+
+
+def _with_bounds(model: Any, table: pd.DataFrame, columns: dict, times: list, level: float, here: bool) -> dict:
+    "The `columns` of the predictions, and the bounds of each risk or number."
+    scores, target = _own_scores(model, table, here), columns.get("risk_of")
+
+    def predict(scores: np.ndarray) -> np.ndarray:
+        if times:
+            return model.outcome_.predict(scores, np.array(times))[..., target - 1]
+        return model._risk_of(scores, target) if "risk" in columns else model.outcome_.predict(scores)
+
+    _, low, high = bounds(model.outcome_, predict, scores, model._deviations(table), level)
+    if low.ndim == 1:
+        return columns | {"low": low, "high": high}
+    ends = {"low": low, "high": high}
+    names = list(columns)[: low.shape[1]]  # the risks come first
+    return columns | {f"{end}_{name}": ends[end][:, k] for k, name in enumerate(names) for end in ends}
+
+
+def _explanations(model: Any, table: pd.DataFrame, target: Any, fitted_here: bool) -> pd.DataFrame:
+    scores, parts = _own_scores(model, table, fitted_here), model.explain(table, target)
+    columns = {"explained": parts.columns.names[0], "baseline": model.baseline(target)}
+    if fitted_here:
+        direction = model.outcome_.direction(model._target_number(target))
+        columns["held_out"] = (scores - model._scores(table)) @ direction
+    return pd.DataFrame(columns | {f"{kind}_{name}": parts[kind, name] for kind, name in parts}, table.index)
+
 # %% ../../nbs/08_predictor/18_scoring.ipynb #961448be
 def _roles(model: Any, table: pd.DataFrame, **named: str | None) -> dict[str, str]:
     "The column that has each role: the model's own, or else the user's."
@@ -154,6 +188,7 @@ class Completion(NamedTuple):
     predictions: pd.DataFrame
     table: pd.DataFrame  # the input, with its features' gaps filled
     description: str  # what was predicted, and for how many rows
+    explanations: pd.DataFrame | None = None
 
 
 def complete_table(
@@ -169,6 +204,8 @@ def complete_table(
     trust: Sequence[str] = (),  # columns to accept though they differ from the training table
     aside: Sequence[str] = (),  # columns that the model should take as missing; they are left as they are
     fitted_here: bool = False,  # whether these are the rows that the model was fitted on
+    interval: float | None = None,  # the level of an interval for each prediction, such as 0.9
+    explain: bool = False,  # whether to give each row's contributions
 ) -> Completion:
     "Predict every row, and fill the gaps in its features."
     table = as_table(table)
@@ -179,6 +216,10 @@ def complete_table(
     model, flags = _checked(model, shown, trust)
     with warnings.catch_warnings(action="ignore", category=OddRows):
         columns, filled = _predictions(model, shown, horizons, positive, fitted_here), model.impute(shown)
+        if interval is not None:
+            times = _horizons(horizons, getattr(model, "follow_up_", None))
+            columns = _with_bounds(model, shown, columns, times, interval, fitted_here)
+        parts = _explanations(model, shown, columns.get("risk_of"), fitted_here) if explain else None
     filled = filled.assign(**{name: table[name] for name in [*aside, outcome] if name in table})
     known = table[outcome].notna() if outcome in table else pd.Series(False, table.index)
     if "predicted" in columns:
@@ -192,4 +233,5 @@ def complete_table(
     if n_flagged := (flags != "").sum():
         warnings.warn(f"{n_flagged} row(s) are odd or empty: see the predictions' `flag`.", OddRows, 2)
     predictions = table[keys].assign(**columns, outcome_known=known, flag=flags.replace("", None))
-    return Completion(predictions.convert_dtypes(), filled, description)
+    explanations = None if parts is None else pd.concat([table[keys], parts], axis=1)
+    return Completion(predictions.convert_dtypes(), filled, description, explanations)

@@ -60,7 +60,7 @@ class Stack:
         )
 
     def contributions(self, basis: Basis, inputs: Inputs, direction: np.ndarray) -> np.ndarray:
-        "What each feature, and then each graph, adds to the mean scores times `direction`."
+        "What each feature, each graph of peers and the earlier visits add to the scores times `direction`."
         parts = [
             self.paths[name].contributions(basis, inputs, w * direction) for name, w in self.weights.items()
         ]
