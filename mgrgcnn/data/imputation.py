@@ -71,8 +71,8 @@ def _usable_columns(table: pd.DataFrame, trust: list[str]) -> dict[str, Coded]:
     usable = {name: column for name, column in coded.items() if (column.codes >= 0).sum() >= fewest}
     if left := [name for name in table if name not in usable and table[name].isna().any()]:
         warnings.warn(
-            f"Gaps remain in {listed(left)}: ids, dates and columns with under {fewest} values are left as they "
-            "are. List a measurement that only looks like an id or a date under trust=.",
+            f"Gaps remain in {listed(left)}: ids, dates and columns with under {fewest} values are left "
+            "as they are. List a measurement that only looks like an id or a date under trust=.",
             stacklevel=3,
         )
     return usable
@@ -96,8 +96,8 @@ MAX_CHANNELS = 2_000
 
 def _draws(values: np.ndarray, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     "The levels of some channels, `count` times over."
-    if not np.isnan(values).any():
-        yield from [values] * count
+    if not np.isnan(values).any():  # only a constant column can have gaps, and it has no channel
+        yield from [np.zeros(values.shape, int)] * count
         return
     chain = Imputer(values, rng)
     for run in range(BURN_IN + count):

@@ -145,11 +145,11 @@ def _parts(peers: Peers) -> list:
 
 
 def _restored(*parts: Any) -> Peers:
-    *fields, subsets, own, shape = parts
+    attributes, thresholds, levels, centres, counts, subsets, own, shape = parts
     means = np.zeros(shape)
     for graph, subset, values in zip(means, subsets.values(), own, strict=True):
         graph[:, subset] = values
-    return Peers(*(*fields, subsets, means))
+    return Peers(attributes, thresholds, levels, centres, counts, subsets, means)
 
 
 _NAMES = ("attributes", "thresholds", "levels", "centres", "counts", "subsets", "means", "shape")

@@ -141,7 +141,7 @@ def _with_bounds(model: Any, table: pd.DataFrame, columns: dict, times: list, le
 
     def predict(scores: np.ndarray) -> np.ndarray:
         if times:
-            return model.outcome_.predict(scores, np.array(times))[..., target - 1]
+            return model.outcome_.predict(scores, np.array(times))[..., columns["risk_of"] - 1]
         return model._risk_of(scores, target) if "risk" in columns else model.outcome_.predict(scores)
 
     _, low, high = bounds(model.outcome_, predict, scores, model._deviations(table), level)
