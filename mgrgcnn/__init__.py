@@ -23,6 +23,8 @@ _HOMES = {
     "summarise": "data.summary",
     "plot_missing": "data.summary",
     "load": "bdmcmc.loading",
+    "impute": "data.imputation",
+    "pool": "data.pooling",
     "evaluate": "evaluation.protocol",
 }
 _STAGES = ["datasets", "gcnn", "glm", "graphs"]

@@ -25,7 +25,7 @@ _NETWORKS = ["networks.html", "summary.csv", "edges.csv", "nodes.csv", "contrast
 _NETWORKS += ["edge_differences.csv", "node_differences.csv", "block_differences.csv", "edge_posteriors.csv"]
 OUTPUTS = {
     "evaluate": _STUDY,
-    "predict": ["predictions.csv", "completed.csv", "model.mgrgcnn"],
+    "predict": ["predictions.csv", "completed.csv", "explanations.csv", "model.mgrgcnn"],
     "cohort": ["cohort.csv", "flow.csv"],
     "networks": [*_NETWORKS, "network_[0-9]*.graphml"],
 }
