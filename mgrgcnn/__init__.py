@@ -24,6 +24,7 @@ _HOMES = {
     "plot_missing": "data.summary",
     "load": "predictor.loading",
     "evaluate": "evaluation.protocol",
+    "validate": "evaluation.validation",
 }
 _STAGES = ["datasets", "gcnn", "glm", "graphs"]
 

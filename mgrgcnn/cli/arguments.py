@@ -84,7 +84,7 @@ def _add_outcome(parser: ArgumentParser) -> None:
     add("--visit", metavar="COLUMN", help="if rows are visits, the column that says when")
     add("--attributes", nargs="*", metavar="COLUMN", help="the columns that make graphs (default: age sex)")
 
-# %% ../../nbs/14_cli/00_arguments.ipynb #0c60cd1c
+# %% ../../nbs/14_cli/00_arguments.ipynb #33cc8c51
 def _add_study(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--splits", type=int, default=100, help="the number of random splits (default: 100)")
@@ -105,6 +105,30 @@ def _add_model(parser: ArgumentParser) -> None:
     )
 
 
+def _add_review(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the report").add_argument
+    add("--threshold", type=float, metavar="RISK", help="the risk from which to act; adds predictive values")
+    add("--subgroups", nargs="+", metavar="COLUMN", help="the columns to report groups of (default: sex age)")
+
+
+def _add_validation(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", type=Path, required=True, help="a saved model")
+    add("--site", metavar="COLUMN", help="score each group of this column, and pool them")
+    add("--visit", metavar="COLUMN", help="if rows are visits, the column that says when")
+    add = parser.add_argument_group("the outcome").add_argument
+    add("--outcome", help="the column of outcomes (default: the model's)")
+    add("--time", metavar="COLUMN", help="the time to the event (default: the model's)")
+    add("--positive", metavar="VALUE", help="the class or event code that risks are of (default: the model's)")
+    add(
+        "--horizons",
+        nargs="+",
+        type=float,
+        metavar="TIME",
+        help="when to score risks (default: two round times)",
+    )
+
+# %% ../../nbs/14_cli/00_arguments.ipynb #197c1278
 def _add_networks(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--group", default="group", help="the column of groups (default: group)")
@@ -153,11 +177,15 @@ def _add_cohort(parser: ArgumentParser) -> None:
 _COMMANDS = {
     "evaluate": (
         "score MG-RGCNN against the baselines, and write a report",
-        [_add_table, _add_outcome, _add_study, _add_seed, _add_jobs],
+        [_add_table, _add_outcome, _add_study, _add_review, _add_seed, _add_jobs],
     ),
     "predict": (
         "predict each row's outcome, and fill in missing cells",
         [_add_table, _add_outcome, _add_model, _add_seed],
+    ),
+    "validate": (
+        "score a saved model on another table, as it stands, and write a report",
+        [_add_table, _add_validation, _add_review],
     ),
     "cohort": ("build a cohort from a table of visits, or from ADNI's files", [_add_table, _add_cohort]),
     "networks": (

@@ -25,6 +25,7 @@ _NETWORKS = ["networks.html", "summary.csv", "edges.csv", "edge_differences.csv"
 OUTPUTS = {
     "evaluate": _STUDY,
     "predict": ["predictions.csv", "completed.csv", "model.mgrgcnn"],
+    "validate": ["validation.csv", "validation.html"],
     "cohort": ["cohort.csv", "flow.csv"],
     "networks": [*_NETWORKS, "network_[0-9]*.graphml"],
 }

@@ -14,16 +14,16 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.metrics import average_precision_score
 
 from ..baselines.classical import CLASSICAL, Baseline
 from ..baselines.regression import REGRESSORS, RegressionBaseline
 from ..baselines.single_graph import ParisotGCN, SeparableRGCNN
 from ..baselines.survival import SURVIVAL, SurvivalBaseline
 from ..core.auc import auc
+from ..core.errors import InputError, listed
 from ..core.tables import spelled
 from ..data.encoding import level_codes
-from .metrics import brier, calibration_slope
+from .metrics import average_precision, brier, calibration_slope
 from ..outcomes.censoring import answers, auc_at, brier_at, integrated_brier
 from ..outcomes.concordance import c_index
 from ..outcomes.contract import TableClassifier, TableModel, TableRegressor, TableSurvival
@@ -59,6 +59,20 @@ class Task:
     def questions(self) -> dict[Any, str]:
         "What a curve can be drawn for, each with its title."
         return {None: ""}
+
+    def question(self, at: Any) -> Any:
+        "The question that the user chose, by default the last."
+        questions = list(self.questions)
+        if at is not None and at not in questions:
+            choices = "left out for this outcome" if questions == [None] else f"one of {listed(questions)}"
+            raise InputError(f"at should be {choices}, not {at!r}.")
+        return questions[-1] if at is None else at
+
+    def named(self, metric: str, question: Any) -> str:
+        "The name of a metric for one question, such as `auc_5`."
+        if question is None:
+            return metric
+        return f"{metric}_{question:g}" if isinstance(question, float) else f"{metric}_{question}"
 
     def accepts(self, model: Any) -> bool:
         "Whether the wrapper can take a model from another library."
@@ -106,7 +120,7 @@ class BinaryTask(Task):
     in_summary = ["brier"]
     metrics = {
         "auc": Metric(auc, "AUC"),
-        "average_precision": Metric(average_precision_score, "average precision"),
+        "average_precision": Metric(average_precision, "average precision"),
         "brier": Metric(brier, "Brier score", -1),
     }
 

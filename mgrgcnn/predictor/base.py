@@ -42,6 +42,7 @@ from .design import graph_attributes, graph_subsets, hider, training_inputs, wit
 from .path import N_MEMBERS, Examples, make_folds
 from .peers import fit_peers
 from .plots import plot_contributions
+from .recalibration import Recalibration, recalibrated
 from .recurrent import NetworkPath
 from .rows import Rows, check_weights, safe_group, subject_rows, visit_rows
 from .search import search
@@ -108,6 +109,7 @@ class Fitting(Settings):
     "The fit of every default model."
 
     revision = 2  # of the method; a results folder never mixes the trials of two
+    recalibration_: Recalibration | None
 
     def _new_outcome(self, values: np.ndarray) -> Outcome:
         "The outcome for the training rows' values, before it is fitted."
@@ -146,7 +148,7 @@ class Fitting(Settings):
             data = Examples(self.basis_, inputs, self.outcome_, labels, rows.weights, held, hide)
             scores = np.full((len(labels) + 1, outcome.n_outputs), np.nan)  # a last row for the unused ones
             scores[np.flatnonzero(judged := held.any(axis=0))] = self._fit_paths(data, int(rng.integers(2**31)))
-        self.held_out_scores_ = scores[rows.places]
+        self.held_out_scores_, self.recalibration_ = scores[rows.places], None
         self.encoder_.schema.roles = _roles(X, y, self.subject, self.visit)
         if judged.all():
             self.outcome_ = self.outcome_.rebased(labels, rows.weights, scores[:-1])
@@ -235,6 +237,7 @@ class DefaultModel(Fitting):
         "gaussian": "gaussian_",
         "basis": "basis_",
         "stack": "stack_",
+        "recalibration": "recalibration_",
         "path_weights": "path_weights_",
         "settings": "settings_",
         "min_group": "min_group_",
@@ -330,6 +333,15 @@ class DefaultModel(Fitting):
     def plot_importance(self, X: Any, count: int = 12, ax: Any = None, target: Any = None) -> Any:
         "The top features and every graph; for one subject, with their signs."
         return plot_contributions(self.explain(X, target), count, ax)
+
+    def recalibrate(
+        self,
+        X: Any,
+        y: Any,  # the local outcomes, coded as in `fit`
+        slope: bool = False,  # also mend predictions that are too extreme or too moderate
+    ) -> Self:
+        "A copy of the model, with its intercept set for these subjects."
+        return recalibrated(self, X, y, slope)
 
     def save(self, path: str | Path, include_subjects: bool = False) -> Path:
         "Write the model to one file, which holds weights and summaries of at least ten subjects."

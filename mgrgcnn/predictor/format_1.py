@@ -73,6 +73,7 @@ def _default_model(fitted: dict, weights: dict) -> dict:
     return {
         "outcome": TwoClasses(),
         "timeline": None,
+        "recalibration": None,
         "positive": 0 if positive_class(fitted["classes_"].tolist()) == 0 else 1,
         "gaussian": Completer(
             Gaussian(
