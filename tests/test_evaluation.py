@@ -122,6 +122,7 @@ def test_the_verdict_says_when_a_baseline_wins(cohort):
         extra_models={
             "mgrgcnn": make_pipeline(make_column_transformer(("passthrough", ["smoker"])), GaussianNB())
         },
+        n_splits=10,
     )
     assert study.verdict().startswith("A baseline wins: bayes")
 

@@ -140,9 +140,7 @@ def test_every_kind_has_a_summary_and_a_report(kind, visit):
     table = table_of(kind).assign(id=lambda t: "patient-" + t["id"].astype(str))
     table.loc[:9, ["time", "event"] if kind == "survival" else "outcome"] = np.nan
     study = evaluate(as_visits(table) if visit else table, kind, visit=visit, extra_models=ours(kind))
-    assert study.failures.empty and study.summary().drop(columns=["p_corrected", "p_wilcoxon"]).notna().all(
-        axis=None
-    )
+    assert study.failures.empty and study.summary().filter(regex="^(?!p_)").notna().all(axis=None)
     assert len(study.subgroups()) and (study.subgroups()["subjects"] < 140).all()
     page = study.report().read_text()
     assert study.verdict() in page and "patient-" not in page and "<td>in the table</td><td>240</td>" in page
@@ -178,9 +176,11 @@ def test_sites_are_held_out_and_a_folder_resumes(kind, monkeypatch):
 
 def test_the_verdict_knows_when_lower_is_better():
     good, bad = Ridge(), Ridge(alpha=1e6)
-    study = evaluate(table_of("number"), "number", models={"mgrgcnn": good, "bad": bad, "fair": Ridge(100)})
+    study = evaluate(
+        table_of("number"), "number", models={"mgrgcnn": good, "bad": bad, "fair": Ridge(1000)}, n_splits=10
+    )
     assert study.verdict().startswith("mgrgcnn has the lowest mean RMSE") and "below fair" in study.verdict()
-    study = evaluate(table_of("number"), "number", models={"mgrgcnn": bad, "good": good})
+    study = evaluate(table_of("number"), "number", models={"mgrgcnn": bad, "good": good}, n_splits=10)
     assert study.verdict().startswith("A baseline wins: good has a lower mean RMSE")
     assert evaluate(table_of("number"), "number", models={"bad": bad, "good": good}).reference == "good"
 

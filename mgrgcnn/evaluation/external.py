@@ -30,7 +30,8 @@ class ExternalResults:
     warnings: list[str]  # what a reader must know before trusting the scores
 
     @cached_property
-    def _estimates(self) -> pd.DataFrame:
+    def estimates(self) -> pd.DataFrame:
+        "Each metric with its interval and its standard `error`."
         return estimates(self.scored)
 
     @property
@@ -41,7 +42,7 @@ class ExternalResults:
 
     def summary(self) -> pd.DataFrame:
         "Each metric's `estimate`, and its 95% interval from `low` to `high`."
-        table = self._estimates.drop(columns="error")
+        table = self.estimates.drop(columns="error")
         return pd.concat([table, self.predictive_values()]) if "threshold" in self.settings else table
 
     def predictive_values(self, threshold: float | None = None) -> pd.DataFrame:
@@ -70,4 +71,4 @@ class ExternalResults:
 
     def sample_size(self) -> pd.DataFrame:
         "The subjects `needed` for intervals as narrow as Riley's criteria ask."
-        return to_validate(self.scored, self._estimates)
+        return to_validate(self.scored, self.estimates)

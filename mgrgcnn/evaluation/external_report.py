@@ -18,10 +18,12 @@ from .external import ExternalResults
 from .plots import plot_net_benefit
 from mgrgcnn.evaluation.sections import (
     calibration_section,
+    faults,
     group_tables,
     metric_table,
     narrow,
     sample_size_section,
+    site_faults,
     sites_section,
     threshold_section,
     with_interval,
@@ -29,29 +31,16 @@ from mgrgcnn.evaluation.sections import (
 from .tasks import NumberTask, SurvivalTask
 
 # %% ../../nbs/12_evaluation/17_external_report.ipynb #5e985784
-_FAULTS = {  # the right value, and what an interval below it or above it says of the predictions
-    "calibration_intercept": (0, "too high", "too low"),
-    "calibration_slope": (1, "too extreme", "too moderate"),
-}
-
-
 def finding(check: ExternalResults) -> str:
     "The main metric and the faults of calibration, in plain words."
-    summary, task, sentences = check.summary(), check.scored.task, []
-    for question, about in task.questions.items():
-        faults = []
-        for stem, (right, below, above) in _FAULTS.items():
-            low, high = summary.loc[task.named(stem, question), ["low", "high"]]
-            if high < right or low > right:
-                faults.append(below if high < right else above)
-        if faults:
-            subject = f"Its predictions of {about}" if about else "Its predictions"
-            sentences.append(f"{subject} are {' and '.join(faults)} here.")
+    task = check.scored.task
     name, metric = next(iter(task.metrics.items()))
-    lead = (
-        f"On {check.scored.n_subjects} subjects, the model's {metric.title} is {with_interval(summary)[name]}."
-    )
-    return " ".join([lead, *(sentences or ["No calibration intercept or slope is off by more than chance."])])
+    value = with_interval(check.estimates)[name]
+    found = faults(task, check.estimates)
+    if "site" in check.settings:
+        found += site_faults(task, check.by_site())
+    lead = f"On {check.scored.n_subjects} subjects, the model's {metric.title} is {value}."
+    return " ".join([lead, *(found or ["No calibration intercept or slope is off by more than chance."])])
 
 # %% ../../nbs/12_evaluation/17_external_report.ipynb #d5d4b4ae
 MOST_DESCRIBED = 60  # columns
@@ -67,7 +56,8 @@ def _participants(check: ExternalResults) -> list:
         is_above = scored.labels[first] > np.median(scored.labels)
         table = table.assign(**{by: np.where(is_above, "above the median", "up to the median")})
     blocks: list = [
-        f"{scored.n_subjects} subjects have a known outcome, in {len(scored.labels)} rows. Each is described "
+        f"{scored.n_subjects} subjects have a known outcome, in {len(scored.labels)} rows; copies of a row "
+        "count as one subject. Each is described "
         f"by their first row, in {table.shape[1] - 1} of the model's {len(used)} columns. In all, "
         f"{check.table[used].isna().mean(axis=None):.1%} of those columns' cells are missing. A cell is blank "
         f"if it would describe under {MIN_GROUP} subjects, or give such a cell back by subtraction."

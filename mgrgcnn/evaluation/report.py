@@ -25,6 +25,7 @@ from mgrgcnn.evaluation.sections import (
     calibration_section,
     narrow,
     sample_size_section,
+    site_faults,
     sites_section,
     threshold_section,
     with_interval,
@@ -46,7 +47,7 @@ def verdict(study: Results) -> str:
     gap, p_value = against.loc[rival, ["difference", "p_adjusted"]]
     size = f"{abs(gap):.3f}" if metric.bounds == (0, 1) else f"{abs(gap):.3g}"
     differs = (
-        f"The mean {metric.title} of {reference} is {size} {'below' if gap < 0 else 'above'} that of {rival}"
+        f"The mean {metric.title} of {reference} is {size} {'below' if gap > 0 else 'above'} that of {rival}"
     )
     paired = study.scores.pivot(index="split", columns="model", values=study.metric)[
         [reference, rival]
@@ -301,8 +302,9 @@ def write_report(
     metric = study.task.metrics[study.metric].title
     models = {name: described(model, every_argument=True) for name, model in study.models.items()}
     by_group, of_reference = _subgroups(study, subgroups), _reference_sections(study, threshold)
+    at_sites = site_faults(study.task, study.by_site()) if study.sites else []
     sections = {
-        "Findings": [verdict(study), _design(study)],
+        "Findings": [verdict(study), *at_sites, _design(study)],
         "Participants and missing data": _participants(study, study.flow if flow is None else flow),
         "Graphs": _graphs(study),
         "Performance": _performance(study),

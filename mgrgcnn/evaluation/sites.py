@@ -24,15 +24,16 @@ MAX_CODES = 5  # a numeric column with more values is a measurement
 
 
 def levels_of(column: pd.Series) -> dict[str, np.ndarray]:
-    "The rows that have each value."
+    "The rows that have each value, but for the rare ones."
     codes, levels = category_codes(column)
-    return {spelled(level): codes == code for code, level in enumerate(levels)}
+    sizes = np.bincount(codes[codes >= 0])
+    return {spelled(level): codes == code for code, level in enumerate(levels) if sizes[code] >= MIN_GROUP}
 
 
 def _thirds(values: np.ndarray) -> dict[str, np.ndarray]:
     cuts = np.nanquantile(values, [1 / 3, 2 / 3])
-    digits = -np.floor(np.log10(np.ptp(cuts) or np.nanstd(values)))
-    low, high = cuts.round(max(int(digits), 0))
+    digits = -int(np.floor(np.log10(np.ptp(cuts) or np.nanstd(values))))
+    low, high = cuts.round(digits + 1 if digits < 0 else digits)  # ages stay whole years
     return {
         f"under {low:g}": values < low,
         f"{low:g} to under {high:g}": (values >= low) & (values < high),
@@ -83,7 +84,7 @@ def random_effects(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
         fit = combine_effects(values, errors**2, method_re="iterated")
     variance = max(fit.var_eff_w_re, fit.var_hksj_re)
     of_mean = stats.t.ppf(0.975, len(values) - 1) * np.sqrt(variance)
-    of_site = stats.t.ppf(0.975, len(values) - 2) * np.sqrt(variance + fit.tau2)
+    of_site = stats.t.ppf(0.975, len(values) - 2) * np.sqrt(variance + fit.tau2) if len(values) > 3 else np.nan
     return fit.mean_effect_re + np.array([0, -of_mean, of_mean, -of_site, of_site])
 
 
