@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from scipy.special import logit
 from sklearn import metrics
 from sklearn.base import clone
@@ -259,16 +260,19 @@ def test_the_verdict_needs_enough_splits_and_an_adjusted_p_value():
     assert few.startswith("Too few splits") and "above that of rival" in few
     assert "can't be told apart" in study_of(20, mgrgcnn=0.8, rival=0.8).verdict()
 
-    study = study_of(20, mgrgcnn=0.8, rival=0.831, **{f"other {k}": 0.8 for k in range(7)})
+    study = study_of(20, mgrgcnn=0.8, rival=0.837, **{f"other {k}": 0.8 for k in range(7)})
     tests = study.compare()
-    assert np.allclose(tests["p_adjusted"], multipletests(tests["p_corrected"], method="holm")[1])
+    scores = study.scores.pivot(index="split", columns="model", values="auc")
+    gaps = scores[tests.index].sub(scores["mgrgcnn"], axis=0)
+    p_values = 2 * stats.t.sf(abs(gaps.mean()) / gaps.std() / np.sqrt(1 / 20 + 2 * 20 / 80), 19)
+    assert np.allclose(tests["p_adjusted"], multipletests(p_values, method="holm")[1])
     assert tests["p_corrected"]["rival"] < 0.05 < tests["p_adjusted"]["rival"]
     assert "can't be told apart" in study.verdict() and "below that of rival" in study.verdict()
 
 
 def test_a_reference_picked_as_the_best_pays_for_every_pair():
-    tests = study_of(20, a=0.9, b=0.8, c=0.8, d=0.8).compare()
-    assert tests["p_adjusted"].min() == pytest.approx(6 * tests["p_corrected"].min())
+    study = study_of(20, a=0.9, b=0.8, c=0.8, d=0.8)
+    assert study.compare()["p_adjusted"].min() == pytest.approx(2 * study.compare("a")["p_adjusted"].min())
 
 
 def test_a_second_table_can_name_a_winner():

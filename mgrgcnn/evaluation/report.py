@@ -310,7 +310,8 @@ def write_report(
         "Performance": _performance(study),
         "Paired tests": [
             f"Each model's {metric} less that of {study.reference}. Rely on p_adjusted, which is the corrected "
-            "test adjusted for the number of models (Holm). Wilcoxon's test takes the splits to be "
+            "test with twice its term for overlap, adjusted for the number of models (Holm). "
+            "Wilcoxon's test takes the splits to be "
             "independent, and overstates the evidence.",
             study.compare().reset_index(),
         ],
