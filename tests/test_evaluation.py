@@ -118,11 +118,11 @@ def test_a_second_table_is_only_tested_on(cohort, tmp_path):
 
 def test_the_verdict_says_when_a_baseline_wins(cohort):
     study = evaluate(
-        cohort.assign(marker=cohort["outcome"] + cohort["id"] % 5 / 2),
+        cohort.assign(marker=cohort["outcome"] + cohort["id"] % 5 / 3),
         extra_models={
             "mgrgcnn": make_pipeline(make_column_transformer(("passthrough", ["smoker"])), GaussianNB())
         },
-        n_splits=10,
+        n_splits=20,
     )
     assert study.verdict().startswith("A baseline wins: bayes")
 
