@@ -60,7 +60,7 @@ def _cox_snell(labels: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> tup
 
 def to_fit(scored: Scored, n_parameters: int, n_subjects: int) -> pd.DataFrame:
     "The subjects `needed` to fit a model that explains as much as these test predictions do."
-    needed = {}
+    needed: dict[str, float] = {}
     for question, about in scored.task.questions.items():
         labels, predicted, weights = scored.answer(question)
         if isinstance(scored.task, NumberTask):
