@@ -18,9 +18,10 @@ import pandas as pd
 from scipy import stats
 
 from ..core.errors import InputError, check_choice
-from ..core.privacy import MIN_GROUP
+from ..core.privacy import MIN_GROUP, min_group
 from ..core.splits import Split
 from ..data.encoding import fit_encoder
+from ..data.schema import learn_schema
 from .calibration import calibration_metrics
 from .estimates import Scored, estimates, interval, predictive_values
 from .metrics import corrected_t_test, holm, resamples, wilcoxon_test
@@ -248,4 +249,6 @@ class Results:
         rows = is_known(self.cohort.labels)
         if self.settings.get("design") == SECOND_TABLE:
             rows &= ~self.splits[0].test
-        return to_fit(self.tested(model)[0], len(fit_encoder(self.cohort.X).sources), self.cohort.count(rows))
+        schema = learn_schema(self.cohort.X, min_group(self.cohort.count(rows)), subjects=self.cohort.subjects)
+        n_parameters = len(fit_encoder(self.cohort.X, schema=schema).sources)  # rare categories don't count
+        return to_fit(self.tested(model)[0], n_parameters, self.cohort.count(rows))
