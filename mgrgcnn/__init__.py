@@ -26,6 +26,7 @@ _HOMES = {
     "impute": "data.imputation",
     "pool": "data.pooling",
     "evaluate": "evaluation.protocol",
+    "validate": "evaluation.validation",
 }
 _STAGES = ["datasets", "gcnn", "glm", "graphs"]
 

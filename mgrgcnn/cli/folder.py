@@ -26,6 +26,7 @@ _NETWORKS += ["edge_differences.csv", "node_differences.csv", "block_differences
 OUTPUTS = {
     "evaluate": _STUDY,
     "predict": ["predictions.csv", "completed.csv", "explanations.csv", "model.mgrgcnn"],
+    "validate": ["validation.csv", "validation.html"],
     "cohort": ["cohort.csv", "flow.csv"],
     "networks": [*_NETWORKS, "network_[0-9]*.graphml"],
 }

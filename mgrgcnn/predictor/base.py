@@ -44,6 +44,7 @@ from .intervals import Laplace, bounds, fit_laplace, margin
 from .path import N_MEMBERS, Examples, make_folds
 from .peers import fit_peers
 from .plots import plot_contributions
+from .recalibration import Recalibration, recalibrated
 from .recurrent import NetworkPath
 from .rows import Rows, check_weights, safe_group, subject_rows, visit_rows
 from .search import search
@@ -110,6 +111,7 @@ class Fitting(Settings):
     "The fit of every default model."
 
     revision = 2  # of the method; a results folder never mixes the trials of two
+    recalibration_: Recalibration | None
 
     def _new_outcome(self, values: np.ndarray) -> Outcome:
         "The outcome for the training rows' values, before it is fitted."
@@ -150,7 +152,7 @@ class Fitting(Settings):
             scores[np.flatnonzero(judged := held.any(axis=0))] = self._fit_paths(data, int(rng.integers(2**31)))
             additive: Any = self.stack_.paths.get("additive")
             self.posterior_ = fit_laplace(data, additive, scores[:-1], rows.units, rng) if additive else None
-        self.held_out_scores_ = scores[rows.places]
+        self.held_out_scores_, self.recalibration_ = scores[rows.places], None
         self.encoder_.schema.roles = _roles(X, y, self.subject, self.visit)
         if judged.all():
             self.outcome_ = self.outcome_.rebased(labels, rows.weights, scores[:-1])
@@ -240,6 +242,7 @@ class Running(Fitting):
         "basis": "basis_",
         "stack": "stack_",
         "posterior": "posterior_",
+        "recalibration": "recalibration_",
         "path_weights": "path_weights_",
         "settings": "settings_",
         "min_group": "min_group_",
@@ -382,6 +385,15 @@ class DefaultModel(Running):
     def plot_importance(self, X: Any, count: int = 12, ax: Any = None, target: Any = None) -> Any:
         "The top features and every graph; for one subject, with their signs."
         return plot_contributions(self.explain(X, target), count, ax)
+
+    def recalibrate(
+        self,
+        X: Any,
+        y: Any,  # the local outcomes, coded as in `fit`
+        slope: bool = False,  # also mend predictions that are too extreme or too moderate
+    ) -> Self:
+        "A copy of the model, with its intercept set for these subjects."
+        return recalibrated(self, X, y, slope)
 
     def effect(self, feature: str, level: float = 0.9, target: Any = None) -> pd.DataFrame:
         "By value of `feature`, the change in a usual subject's prediction on the link's scale, and its bounds."

@@ -74,6 +74,7 @@ def _default_model(fitted: dict, weights: dict) -> dict:
         "outcome": TwoClasses(),
         "timeline": None,
         "posterior": None,
+        "recalibration": None,
         "positive": 0 if positive_class(fitted["classes_"].tolist()) == 0 else 1,
         "gaussian": Completer(
             Gaussian(
