@@ -291,7 +291,7 @@ def test_the_kind_is_inferred_or_given(values, kind, metric):
         ("survival", {}, {"horizons": [1e-9]}, "No subject has event 1"),
         ("survival", {}, {"horizons": [-1]}, "positive numbers"),
         ("survival", {}, {"horizons": ["five"]}, "positive numbers"),
-        ("survival", {}, {"positive": 0}, "positive=0"),
+        ("survival", {}, {"positive": 0}, "0 is not a value of the outcome"),
         ("survival", {}, {"kind": "number"}, "no time"),
         ("survival", {}, {"visit": "time"}, "different columns"),
         ("survival", {}, {"slow_models": True}, "two values"),

@@ -154,7 +154,7 @@ def test_a_study_and_its_report(kind, tmp_path):
         keys = {"visit": "year"} if kind == "visits" else {}
         models = {"mgrgcnn": ESTIMATORS.get(kind, mg.MGRGCNN)(n_updates=5)}
         models |= {"linear": "cox" if kind == "survival" else "logistic"}
-        table = cohort_of(kind, secret, 4)
+        table = cohort_of(kind, secret, 4).drop(columns="dominated")  # twenty have it, and baselines see it all
         study = mg.evaluate(table, models=models, n_splits=2, n_jobs=1, progress=False, **keys)
         return [str(study), *study.report(tmp_path / "report.html").read_text().splitlines()]
 

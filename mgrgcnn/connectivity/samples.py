@@ -18,7 +18,7 @@ from ..bdmcmc.rows import SHORTEST_SERIES, design_basis, is_categorical, prewhit
 from ..bdmcmc.variables import check_variables, ordered_codes
 from .roles import Roles
 from ..core.errors import InputError, listed
-from ..core.privacy import MIN_GROUP, lone_cells
+from ..core.privacy import MIN_GROUP, lone_cells, without_lone_categories
 from ..core.tables import as_numbers, category_codes, is_numeric, spelled, subject_codes
 
 # %% ../../nbs/11_connectivity/01_samples.ipynb #36d732d3
@@ -154,6 +154,9 @@ def _without_lone_values(values: np.ndarray, subjects: np.ndarray) -> np.ndarray
 
 def prepare_samples(table: pd.DataFrame, roles: Roles, likelihood: str) -> Samples:
     "The samples of a table whose group and covariates have no gaps."
+    people = pd.factorize(table[roles.ids[0]], use_na_sentinel=False)[0] if roles.ids else np.arange(len(table))
+    labels = [name for name in roles.covariates if is_categorical(table[name])]
+    table = table.assign(**{name: without_lone_categories(table[name], people, MIN_GROUP) for name in labels})
     (rows, names), nodes = describe_rows(table, roles), pd.Index(roles.nodes)
     values = _without_lone_values(check_variables(table[nodes], likelihood), rows["subject"].to_numpy())
     for group, name in enumerate(names):

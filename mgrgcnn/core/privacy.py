@@ -4,11 +4,13 @@
 
 # %% auto #0
 __all__ = ['MIN_GROUP', 'DOMINANT_SHARE', 'min_group', 'group_ends', 'subjects_per_code', 'count_subjects', 'lone_cells',
-           'dominant_cells', 'safe_extreme']
+           'dominant_cells', 'without_lone_categories', 'safe_extreme']
 
 # %% ../../nbs/00_core/06_privacy.ipynb #a5afc8a8
 import numpy as np
 import pandas as pd
+
+from .tables import category_codes
 
 # %% ../../nbs/00_core/06_privacy.ipynb #3620de49
 MIN_GROUP = 10
@@ -64,6 +66,13 @@ def dominant_cells(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
         return np.zeros(len(values), dtype=bool)
     spread = np.bincount(subjects, np.nan_to_num(values - np.nanmedian(values)) ** 2)
     return (spread > DOMINANT_SHARE * spread.sum())[subjects] & ~np.isnan(values)
+
+# %% ../../nbs/00_core/06_privacy.ipynb #fbfa982c
+def without_lone_categories(column: pd.Series, subjects: np.ndarray, min_count: int) -> pd.Series:
+    "A column of categories, with its lone ones merged."
+    codes = category_codes(column)[0]
+    lone = lone_cells(np.where(codes < 0, np.nan, codes), subjects, min_count)
+    return column.astype(object).mask(lone, "(rare)") if lone.any() else column
 
 # %% ../../nbs/00_core/06_privacy.ipynb #56a9a4c6
 def safe_extreme(extreme: float, middle: float) -> float:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..core.codes import refuse_codes
 from ..core.errors import InputError, check_choice, check_count, listed
-from ..core.privacy import MIN_GROUP, lone_cells, min_group
+from ..core.privacy import MIN_GROUP, lone_cells, min_group, without_lone_categories
 from mgrgcnn.core.tables import (
     as_table,
     category_codes,
@@ -161,9 +161,7 @@ class CheckedCohort:
             if (lone := lone_cells(values, self.subjects, smallest)).any():
                 self.X[name] = np.where(lone, np.nan, values)
         for name in self.X.columns.difference(numeric_names(self.X)):
-            codes = category_codes(self.X[name])[0]
-            if (lone := lone_cells(np.where(codes < 0, np.nan, codes), self.subjects, smallest)).any():
-                self.X[name] = self.X[name].astype(object).mask(lone, "(rare)")
+            self.X[name] = without_lone_categories(self.X[name], self.subjects, smallest)
 
     def model_settings(self) -> dict[str, Any]:
         "What a model must be told: whose and when each row is, and the number of causes."
