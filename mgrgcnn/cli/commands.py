@@ -148,12 +148,12 @@ def demo(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     common = {"n_jobs": args.jobs, "random_state": args.seed}
     print("Real data: 333 people of Craig-Schapiro et al. (2011), 91 of them cognitively impaired.")
     print("Shortened for the demo: 4 splits, not 100; 60 epochs, not 1000, for the two slow models;")
-    print("and networks of 30 proteins, not 127.\n", flush=True)
+    print("and networks of 30 proteins, not 127, with 3000 sweeps.\n", flush=True)
     shortened = {name: make(max_epochs=60) for name, make in BINARY.slow.items()}
     study = mg.evaluate(table, n_splits=4, extra_models=shortened, **common)
     table["group"] = table["outcome"].map({0: "control", 1: "impaired"})
     proteins = table.loc[:, :"Ab_42"].columns[-30:]
-    groups = mg.compare_networks(table, variables=proteins, **common)
+    groups = mg.compare_networks(table, variables=proteins, model=mg.BDMCMC(n_sweeps=3000), **common)
     with out.writing() as folder:
         _write_study(study, folder)
         _write_networks(groups, folder)
