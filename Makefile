@@ -19,7 +19,7 @@ test: .venv/.dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check --isolated --select F mgrgcnn
-	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 2 --output-sync test-notebooks test-package
+	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 3 --output-sync test-notebooks test-package $(ALSO)
 
 test-notebooks: .venv/.dev
 	.venv/bin/nbdev-test --n-workers 0
