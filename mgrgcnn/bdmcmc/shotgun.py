@@ -76,12 +76,12 @@ class Shotgun:
         gains = (change + change.T + np.where(graph, -by_size[size - 1], by_size[size])).take(self.pairs)
         for k in np.argpartition(gains, -min(N_OFFERED, len(gains)))[-N_OFFERED:]:
             if self.score + gains[k] > self.best.bar:
-                self.best.offer(np.setxor1d(self.edges, self.pairs[k], True), self.score + gains[k])
+                self.best.offer(np.setxor1d(self.edges, self.pairs[[k]]), self.score + gains[k])
         if gains.max() > -HUGE / 4:
             k = softmax(POWER * gains).cumsum().searchsorted(self.rng.random() * (1 - 1e-9))
             i, j = divmod(int(self.pairs[k]), len(graph))
             graph[i, j] = graph[j, i] = not graph[i, j]
-            self.edges, self.score = np.setxor1d(self.edges, self.pairs[k], True), self.score + gains[k]
+            self.edges, self.score = np.setxor1d(self.edges, self.pairs[[k]]), self.score + gains[k]
             self._rescore(i, j)
 
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:
