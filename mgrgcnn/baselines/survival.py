@@ -104,9 +104,8 @@ class TunedForest(ClassifierMixin, BaseEstimator):
         forest = RandomForestClassifier(50, max_features=0.4, oob_score=True, random_state=self.random_state)
         forest.set_params(max_samples=min(len(X) // 2, 10_000))
         lowest, chosen = np.inf, 0
-        for leaf in [size for size in (160, 60, 20) if size <= len(X) // 16] + [
-            8
-        ]:  # a tree needs room to split
+        large = [size for size in (160, 60, 20) if size <= len(X) // 16]  # a tree needs room to split
+        for leaf in [*large, 8]:
             forest.set_params(min_samples_leaf=leaf).fit(X, y, sample_weight)
             votes = forest.oob_decision_function_.clip(1e-4)
             loss = log_loss(y, votes / votes.sum(axis=1, keepdims=True), sample_weight=sample_weight)

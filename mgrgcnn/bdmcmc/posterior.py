@@ -20,7 +20,7 @@ from scipy.special import logit, softmax
 from . import plots
 from .centrality import Communities, centralities, explained_variance, find_communities
 from .chains import Draw
-from .draws import dense, edge_weights, mean_and_interval, precision, spread_out, tabulate
+from .draws import dense, edge_weights, node_table, precision, spread_out, tabulate
 from .kernels import HUGE
 from .sampling import agree
 from ..core.archive import write_archive
@@ -161,16 +161,6 @@ class EdgeSummaries(Findings):
         )
 
 # %% ../../nbs/10_bdmcmc/20_posterior.ipynb #4bd694c0
-def _node_table(draws: list[dict[str, np.ndarray]], names: pd.Index, level: float) -> pd.DataFrame:
-    if not 0 < level < 1:
-        raise InputError(f"level should be between 0 and 1, not {level}.")
-    columns: dict[str, np.ndarray] = {}
-    for name in draws[0]:
-        found = mean_and_interval([draw[name] for draw in draws], level)
-        columns |= {name: found["mean"], f"{name}_low": found["low"], f"{name}_high": found["high"]}
-    return pd.DataFrame(columns, names)
-
-
 class NodeSummaries(EdgeSummaries):
     "The nodes of a posterior."
 
@@ -188,15 +178,13 @@ class NodeSummaries(EdgeSummaries):
 
     def centrality(self, level: float = 0.95) -> pd.DataFrame:
         "Each node's strength, expected influence, closeness and betweenness, with credible intervals."
-        table = _node_table(
-            list(map(centralities, self._some_weights())), self.edge_probabilities_.index, level
-        )
+        table = node_table(list(map(centralities, self._some_weights())), self.edge_probabilities_.index, level)
         return table.filter(regex="^(?!expected)") if self.draws_[0].pairs is None else table
 
     def explained_variance(self, level: float = 0.95) -> pd.DataFrame:
         "The share of each node's variance that its neighbours explain, with a credible interval."
         draws = [{"explained_variance": explained_variance(precision(draw))} for draw in self.some_draws()]
-        return _node_table(draws, self.edge_probabilities_.index, level)
+        return node_table(draws, self.edge_probabilities_.index, level)
 
     def communities(self) -> Communities:
         "Each node's community in `labels`, and how often each pair shares one in `together`."

@@ -82,10 +82,9 @@ def _local_tables(
     tally: Tally, scores: Scores, names: pd.Index, blocks: Any
 ) -> tuple[dict, dict, dict, dict, np.ndarray]:
     "For one contrast: the tables of edges, nodes, blocks and components, and each row's largest component."
-    (p, (codes, labels)), (difference, T) = (
-        (len(names), block_codes(blocks, names)),
-        np.vstack(tally.observed).T,
-    )
+    p = len(names)
+    codes, labels = block_codes(blocks, names)
+    difference, T = np.vstack(tally.observed).T
     (i, j), (b, a) = np.triu_indices(p, 1), np.tril_indices(len(labels))
     gain = (scores.probabilities * np.sign(scores.weights))[i, j] * difference
     largest, found = component_masses(tally, p)

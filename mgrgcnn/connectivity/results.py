@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
-from ..bdmcmc.draws import edge_weights, mean_and_interval, tabulate
+from ..bdmcmc.draws import edge_weights, mean_and_interval, node_table, tabulate
 from ..bdmcmc.estimator import BDMCMC
 from ..bdmcmc.plots import block_codes
 from .findings import Findings, statistic_scores
@@ -164,15 +164,10 @@ class Results(Groups):
         tables = {}
         for group, network in self.networks.items():
             draws = [node_statistics(weights) for weights in _some_draws(network)]
-            table = {"variable": self.variables}
-            for name in draws[0]:
-                summary = mean_and_interval(np.array([draw[name] for draw in draws]))
-                table |= {name: summary["mean"], f"{name}_low": summary["low"], f"{name}_high": summary["high"]}
+            table = node_table(draws, self.variables).reset_index(names="variable")
             degree = np.array([draw["degree"] for draw in draws])
-            table["hub_probability"] = (degree > (degree.mean(axis=1) + degree.std(axis=1))[:, None]).mean(
-                axis=0
-            )
-            tables[group] = pd.DataFrame(table)
+            is_hub = degree > (degree.mean(axis=1) + degree.std(axis=1))[:, None]
+            tables[group] = table.assign(hub_probability=is_hub.mean(axis=0))
         return _by_group(tables)
 
     def node_statistics(self) -> pd.DataFrame:

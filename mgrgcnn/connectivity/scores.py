@@ -86,10 +86,8 @@ def _residuals(Z: np.ndarray, K: np.ndarray, samples: Samples) -> np.ndarray:
 def pooled_scores(model: BDMCMC, samples: Samples, names: pd.Index, seed: Any) -> Scores:
     "Fit one network to all the rows."
     columns, units, rng = samples.columns(), samples.rows["unit"].to_numpy(), np.random.default_rng(seed)
-    (p, n), chain = (
-        columns.Z.shape,
-        model.new_chain(columns.data_step(rng), names, model.graph_prior(names), rng),
-    )
+    p, n = columns.Z.shape
+    chain = model.new_chain(columns.data_step(rng), names, model.graph_prior(names), rng)
     n_sweeps = model.n_sweeps or int(np.clip(POOLED_WORK / chain.work, 100, 4000))
     n_draws = min(
         max(int(MOST_LATENT_CELLS / (n * p)), 4) if columns.is_latent else n_sweeps, MOST_DRAWS, n_sweeps

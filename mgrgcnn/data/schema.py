@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..core.archive import stored
 from ..core.errors import InputError
-from ..core.privacy import MIN_GROUP, safe_extreme, subjects_per_code
+from ..core.privacy import MIN_GROUP, count_subjects, safe_extreme, subjects_per_code
 from ..core.tables import MAX_LEVELS, as_numbers, category_codes, id_names, numeric_names
 
 # %% ../../nbs/02_data/00_schema.ipynb #50bdaedd
@@ -50,14 +50,14 @@ RARE_ALLOWANCE = 1.5  # rare values may be this many times commoner in another s
 def _number_column(values: np.ndarray, subjects: np.ndarray, min_count: int) -> Column:
     known = ~np.isnan(values)
     seen = values[known]
-    if np.count_nonzero(np.bincount(subjects[known])) < max(min_count, 1):
+    if count_subjects(subjects[known]) < max(min_count, 1):
         return Column("number", [], None, f"fewer than {min_count} subjects" if len(seen) else "empty")
     seen, whole, stray = np.sort(seen), not (seen % 1).any(), _unseen_share(len(seen))
     if seen[0] == seen[-1]:
         return Column("number", [], float(seen[0]), "constant")
     low, high = (
         float(end)
-        if len(set(subjects[values == end])) >= min_count
+        if count_subjects(subjects[values == end]) >= min_count
         else safe_extreme(end, seen[len(seen) // 2])
         for end in seen[[0, -1]]
     )
@@ -90,7 +90,7 @@ def _category_column(column: pd.Series, subjects: np.ndarray, min_count: int) ->
     common, rare = [levels[code] for code in np.flatnonzero(is_common)], ~is_common[codes]
     if not common:
         return Column("category", [], None, f"fewer than {min_count} subjects per category")
-    unused = "constant" if len(common) == 1 and len(set(subjects[rare])) < min_count else ""
+    unused = "constant" if len(common) == 1 and count_subjects(subjects[rare]) < min_count else ""
     stray = min(RARE_ALLOWANCE * rare.mean() + _unseen_share(len(codes)), 1)
     return Column("category", common, levels[counts.argmax()], unused, stray=1.0 if unused else float(stray))
 

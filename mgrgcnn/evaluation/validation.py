@@ -18,10 +18,9 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.page import result_html, result_text
 from ..core.privacy import MIN_GROUP
-from ..core.tables import as_names, as_table, id_names, require_columns, subject_codes
+from ..core.tables import as_names, as_table, require_columns
 from ..data.checks import copy_groups, subject_column
 from ..data.drift import OddRows, changed_columns, odd_cells, patient_flags, refuse_changes
-from ..data.timeline import sorted_visits
 from .estimates import Scored
 from .external import ExternalResults
 from .external_report import finding, write_external_report
@@ -30,8 +29,10 @@ from .sections import plot_forest, plot_smoothed
 from .tasks import BINARY, ClassesTask, NumberTask, SurvivalTask
 from .trials import is_fitted
 from ..outcomes.censoring import choose_horizons
+from ..outcomes.cohort import subject_keys
 from ..outcomes.contract import TableModel, TableSurvival, is_known
-from ..outcomes.positive import ask_for_positive, class_number, positive_class
+from ..outcomes.positive import class_number, event_of
+from ..outcomes.survival import cause_first
 from ..predictor.recalibration import local_values
 from ..reading.visits import Cohort
 
@@ -86,10 +87,7 @@ def _subjects(model: Any, table: pd.DataFrame, id: str | None, visit: str | None
     if visit is None:
         subject_column(table, id)
         return copy_groups(table[list(dict.fromkeys(model.encoder_.sources))])
-    if not (ids := id_names(table, id)):
-        raise InputError("If rows are visits, the table needs a column of subjects. Name it with id.")
-    sorted_visits(table, ids[0], visit)
-    return subject_codes(table[ids[0]])
+    return subject_keys(table, id, visit)[1]
 
 
 def _column_warnings(model: Any, table: pd.DataFrame, known: np.ndarray, trust: list[str]) -> list[str]:
@@ -113,9 +111,7 @@ def _classes(model: Any, table: pd.DataFrame, values: np.ndarray, positive: Any)
     if len(classes) > 2:
         task = ClassesTask(classes)
         return task, values, task.predict(model, table), {}
-    event = positive_class(classes, getattr(model, "positive_", None) if positive is None else positive)
-    if event is None:
-        raise ask_for_positive(classes)
+    event = event_of(model, positive)
     labels = values if event else 1 - values
     return BINARY, labels, model.predict_proba(table)[:, event], {"positive": classes[event]}
 
@@ -126,7 +122,7 @@ def _survival(
     "The same for a time to an event. The default horizons are within the model's follow-up too."
     cause = 1 if positive is None else 1 + class_number(list(range(1, model.n_causes_ + 1)), positive)
     (time, event), known = values.T, is_known(values)
-    labels = np.c_[time, np.select([event == cause, event == 1], [1, cause], event)]
+    labels = np.c_[time, cause_first(event, cause)]
     reach = np.minimum(labels, [model.follow_up_, np.inf]) if horizons is None else labels
     task = SurvivalTask(choose_horizons(horizons, [(reach[known], subjects[known])]))
     if cause == 1:

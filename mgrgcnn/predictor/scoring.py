@@ -20,7 +20,7 @@ from ..data.drift import OddRows, changed_columns, odd_cells, patient_flags, ref
 from ..outcomes.censoring import check_horizons, round_horizons
 from ..outcomes.cohort import check_cohort, outcome_columns
 from ..outcomes.contract import TableRegressor, TableSurvival
-from ..outcomes.positive import ask_for_positive, positive_class
+from ..outcomes.positive import event_of
 from ..outcomes.survival import follow_up_limit
 from .base import DefaultModel
 from .estimator import MGRGCNN, MGRGCNNRegressor, MGRGCNNSurvival
@@ -98,15 +98,6 @@ def _incidences(model: Any, table: pd.DataFrame, times: list, positive: Any, fit
     return columns | {"risk_of": causes[number]}
 
 
-def _event(model: Any, positive: Any) -> int:
-    "Which of a model's two classes its risks are of."
-    classes = model.classes_.tolist()
-    number = positive_class(classes, getattr(model, "positive_", None) if positive is None else positive)
-    if number is None:
-        raise ask_for_positive(classes)
-    return number
-
-
 def _predictions(model: Any, table: pd.DataFrame, horizons: Any, positive: Any, fitted_here: bool) -> dict:
     times, classes = _horizons(horizons, getattr(model, "follow_up_", None)), getattr(model, "classes_", [])
     if isinstance(model, TableSurvival):
@@ -116,7 +107,7 @@ def _predictions(model: Any, table: pd.DataFrame, horizons: Any, positive: Any, 
         return _held_out(model, predicted, fitted_here, lambda scores: model.outcome_.predict(scores))
 
     if len(classes) == 2:
-        number, second = _event(model, positive), held_out(model.predict_proba(table)[:, 1])
+        number, second = event_of(model, positive), held_out(model.predict_proba(table)[:, 1])
         risk = second if number else 1 - second
         return {"risk": risk, "risk_of": spelled(classes[number]), "predicted": classes[1 * (second > 0.5)]}
     if positive is not None:
