@@ -232,3 +232,16 @@ def test_groups_with_long_numeric_codes_stay_apart_and_warnings_show_in_a_notebo
         groups = compare(table.assign(group=pd.factorize(table["group"])[0] + 10_000_001.0), n_permutations=2)
     assert groups.sizes == {"10000001": 60, "10000002": 45, "10000003": 40}
     assert "no p-value can reach" in groups._repr_html_()
+
+
+def test_a_small_group_far_from_the_pooled_network_gets_its_true_loss_of_strength():
+    study = mg.datasets.make_brain_study(
+        30, sizes={"controls": 3000, "patients": 400}, losses={"patients": 0.8}
+    )
+    groups = compare(study.table, n_sweeps=200, covariates=["age", "sex", "education", "site"])
+    true = np.diff([rho.abs().sum(axis=None) / 2 for rho in study.partial_correlations.values()])[0]
+    strength = groups.summary().set_index("statistic").loc["strength"]
+    assert strength["p_value"] <= 0.05 and strength["difference"] == pytest.approx(true, rel=0.2)
+    by_group = groups.statistics().query("statistic == 'strength'")["mean"]
+    assert np.diff(by_group)[0] == pytest.approx(strength["difference"], rel=0.05)
+    assert groups.findings.nodes["difference"].sum() / 2 == pytest.approx(strength["difference"], rel=0.05)
