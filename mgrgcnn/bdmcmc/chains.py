@@ -195,7 +195,10 @@ class Chain:
 
     @holding_interrupts()
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:
-        prior = self.first_prior if burn_in and self.first_prior else self.prior
+        return self.sweeps(self.first_prior if burn_in and self.first_prior else self.prior, credit, sizes)
+
+    def sweeps(self, prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
+        "Advance under `prior`. The caller holds interrupts back."
         n_jumps, stride = 0, 1 if self.data.work else SWEEPS_PER_INVERSE
         for start in range(0, len(sizes), stride):
             part = sizes[start : start + stride]

@@ -43,8 +43,10 @@ class Contrast:
 
     def shuffled(self, n_permutations: int, rng: np.random.Generator) -> np.ndarray:
         "The weights, and then a row for each shuffle of them within strata."
-        order = np.argsort(self.strata + rng.random((n_permutations, len(self.strata))), axis=1)
-        return np.vstack([self.weights, self.weights[order]], dtype=np.float32)
+        rows = np.tile(self.weights.astype(np.float32), (1 + n_permutations, 1))
+        for stratum in np.split(rows[1:], np.bincount(self.strata).cumsum()[:-1], axis=1):
+            rng.permuted(stratum, axis=1, out=stratum)
+        return rows
 
 
 def _centred(values: np.ndarray, strata: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ def statistic_scores(pooled: Pooled, members: Any = slice(None)) -> tuple[pd.Ser
         whole[inside] = gradient
         scores.append(pooled.scores.summed(whole))
         slopes.append(whole[*pooled.edges.T])
-    return values, np.column_stack(scores), np.column_stack(slopes)
+    return values, np.column_stack(scores).astype(np.float32), np.column_stack(slopes)
 
 
 @dataclass(repr=False)

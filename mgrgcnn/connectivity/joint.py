@@ -44,8 +44,11 @@ class SeparateChains:
         self.sizes = np.zeros((len(chains), 0), dtype=int)  # by group and sweep
 
     def _sweeps(self, credit: np.ndarray, sizes: np.ndarray) -> int:
-        return sum(chain.advance(*own) for chain, *own in zip(self.chains, credit, sizes, strict=True))
+        return sum(
+            chain.sweeps(chain.prior, *own) for chain, *own in zip(self.chains, credit, sizes, strict=True)
+        )
 
+    @holding_interrupts()
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:
         n_jumps = self._sweeps(credit, own := np.zeros((len(self.chains), len(sizes)), dtype=int))
         self.sizes, sizes[:] = np.hstack([self.sizes, own]), own.sum(axis=0)
@@ -69,7 +72,6 @@ class JointChain(SeparateChains):
         for chain in chains:
             chain.prior = GraphPrior(np.zeros(chain.shape, np.float32), np.zeros_like(chain.prior.by_size))
 
-    @holding_interrupts()
     def _move_together(self, log_odds: float) -> None:
         updates: list = [chain.update for chain in self.chains]
         if not isinstance(updates[0], BirthDeath) or updates[0].ratio.n_fresh_sweeps:
@@ -97,7 +99,7 @@ class JointChain(SeparateChains):
             for number, chain in enumerate(self.chains):
                 counts -= chain.state.graph
                 log_odds.astype(np.float32).take(counts, out=chain.prior.by_pair, mode="clip")
-                n_jumps += chain.advance(credit[number], sizes[number, sweep : sweep + 1])
+                n_jumps += chain.sweeps(chain.prior, credit[number], sizes[number, sweep : sweep + 1])
                 counts += chain.state.graph
         return n_jumps
 
