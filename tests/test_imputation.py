@@ -140,3 +140,19 @@ def test_it_loads_neither_torch_nor_numba():
     subprocess.run(
         [sys.executable, "-c", code + "assert not {'torch', 'numba'} & set(sys.modules)"], check=True
     )
+
+
+def test_rare_categories_keep_their_shares_and_their_links():
+    rng = np.random.default_rng(0)
+    site = rng.choice(4, 4000, p=[0.6, 0.3, 0.08, 0.02])
+    complete = pd.DataFrame({"site": np.array(list("dbca"))[site], "scanner": np.where(site == 1, "x", "y")})
+    complete["rare"] = 1 * (rng.random(4000) < np.array([0.01, 0.03, 0.1, 0.3])[site])
+    complete["y"] = np.array([0, 1, -1, 2])[site] + rng.normal(size=4000)
+    gone = rng.random(4000) < 0.4
+    tables = mg.impute(complete.assign(site=complete["site"].mask(gone)), 10, random_state=0)
+    drawn, removed = pd.concat(table[gone] for table in tables), complete[gone]
+    assert np.allclose(
+        *(t["site"].value_counts(normalize=True).sort_index() for t in (drawn, removed)), atol=0.02
+    )
+    assert np.allclose(*(t.groupby("site")["y"].mean() for t in (drawn, removed)), atol=0.4)
+    assert ((drawn["site"] == "b") == (drawn["scanner"] == "x")).mean() > 0.98

@@ -37,28 +37,26 @@ class Coded(NamedTuple):
     codes: np.ndarray  # from zero, and -1 where missing
     values: np.ndarray | None  # the number that each code stands for; `None` if they have no order
 
-    def channels(self) -> np.ndarray:
-        "Its numbers, a row per channel, with NaN where missing. A constant has no channel."
-        if self.values is not None and len(self.values) > 1:
-            return np.append(self.values, np.nan)[self.codes][None]
-        asked = np.arange(self.codes.max())[:, None]
-        unreached = (self.codes < asked) & (self.codes < 0).any()
-        return np.where(unreached, np.nan, self.codes == asked)
+    @property
+    def n_channels(self) -> int:
+        "A constant has none."
+        return int(self.codes.max() if self.values is None else self.codes.max() > 0)
 
-    def decode(self, levels: np.ndarray) -> np.ndarray:
-        "The codes that its completed channels' levels stand for."
-        return (levels if self.values is not None else (1 - levels).cumprod(axis=0)).sum(axis=0)
+    def points(self) -> np.ndarray:
+        "The channels of each level, with a row per channel."
+        if self.values is not None and self.n_channels:
+            return self.values[None]
+        counts = np.bincount(self.codes[self.codes >= 0])
+        return np.delete(np.eye(len(counts)), counts.argmax(), axis=0)
 
 
 def code_column(column: pd.Series) -> Coded:
-    "Numbers and ordered categories are coded from the lowest, and other categories from the commonest."
+    "The levels of a column of any type."
     if getattr(column.dtype, "ordered", False):
         column = column.cat.codes.where(column.notna())
     if is_numeric(column):
         return Coded(*pd.factorize(as_numbers(column.to_frame())[:, 0], sort=True))
-    codes = category_codes(column)[0]
-    places = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable").argsort()
-    return Coded(np.append(places, -1)[codes], None)
+    return Coded(category_codes(column)[0], None)
 
 # %% ../../nbs/02_data/10_imputation.ipynb #30e7d1a2
 def _usable_columns(table: pd.DataFrame, trust: list[str]) -> dict[str, Coded]:
@@ -79,12 +77,12 @@ def _usable_columns(table: pd.DataFrame, trust: list[str]) -> dict[str, Coded]:
 
 # %% ../../nbs/02_data/10_imputation.ipynb #c13bcd38
 def _completed(table: pd.DataFrame, columns: dict[str, Coded], drawn: list[np.ndarray]) -> pd.DataFrame:
-    "A copy of `table` with its gaps read from each column's `drawn` channels."
+    "A copy of `table` with its gaps read from each column's `drawn` levels."
     filled = {}
-    for (name, coded), channels in zip(columns.items(), drawn, strict=True):
+    for (name, coded), levels in zip(columns.items(), drawn, strict=True):
         if (gaps := coded.codes < 0).any():
             donors = np.unique(coded.codes, return_index=True)[1][1:]
-            rows = np.where(gaps, donors[coded.decode(channels)], np.arange(len(table)))
+            rows = np.where(gaps, donors[levels], np.arange(len(table)))
             filled[name] = table[name].take(rows).set_axis(table.index)
     return pd.DataFrame({name: filled.get(name, table[name]) for name in table})
 
@@ -94,12 +92,12 @@ BURN_IN = 4  # runs before the first table
 MAX_CHANNELS = 2_000
 
 
-def _draws(values: np.ndarray, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    "The levels of some channels, `count` times over."
-    if not np.isnan(values).any():  # only a constant column can have gaps, and it has no channel
-        yield from [np.zeros(values.shape, int)] * count
+def _draws(columns: list[Coded], count: int, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
+    "The levels of the columns, `count` times over."
+    if not any(column.n_channels and column.codes.min() < 0 for column in columns):
+        yield from [[column.codes.clip(0) for column in columns]] * count  # any gaps are in a constant
         return
-    chain = Imputer(values, rng)
+    chain = Imputer([(column.codes, column.points()) for column in columns], rng)
     for run in range(BURN_IN + count):
         chain.restart()
         for _ in range(N_SWEEPS):
@@ -119,12 +117,8 @@ def impute(
     names = table.columns if isinstance(table, pd.DataFrame) else as_table(table).columns
     table, rng = as_table(table), np.random.default_rng(spawn_seeds(random_state, 1))
     columns = _usable_columns(table, as_names(trust))
-    channels = [coded.channels() for coded in columns.values()]
-    ends = np.cumsum([0, *map(len, channels)])
-    if ends[-1] > MAX_CHANNELS:
+    if sum(column.n_channels for column in columns.values()) > MAX_CHANNELS:
         raise InputError(f"impute takes up to {MAX_CHANNELS:,} columns, counting each category. Select some.")
-    draws = _draws(np.vstack([np.zeros((0, len(table))), *channels]), n_imputations, rng)
     with one_thread():  # the products are too small to share out
-        return [
-            _completed(table, columns, np.split(draw, ends)[1:-1]).set_axis(names, axis=1) for draw in draws
-        ]
+        draws = _draws(list(columns.values()), n_imputations, rng)
+        return [_completed(table, columns, levels).set_axis(names, axis=1) for levels in draws]
