@@ -47,7 +47,9 @@ def design_matrix(
     blocks: dict[Term, dict] = {(name,): _coded(attributes[name], centre) for name in attributes}
     for a, b in combinations(attributes, 2) if interactions else ():
         blocks[a, b] = {f"{u}:{v}": x * y for u, x in blocks[a,].items() for v, y in blocks[b,].items()}
-    labels, columns, terms = ["intercept"], [np.ones(len(attributes))], {}
+    labels = ["intercept"]
+    columns = [np.ones(len(attributes))]
+    terms = {}
     for term, block in blocks.items():
         terms[term] = list(range(len(labels), len(labels) + len(block)))
         labels += block
@@ -58,12 +60,14 @@ def design_matrix(
 def _sums(design: np.ndarray, features: np.ndarray) -> list[np.ndarray]:
     "Per feature, over its observed rows: the count, mean, sum of squares, moments and Gram matrix."
     n_rows, k = design.shape
-    outer, parts = (design[:, :, None] * design[:, None]).reshape(n_rows, -1), []
+    outer = (design[:, :, None] * design[:, None]).reshape(n_rows, -1)
+    parts = []
     for block in np.array_split(
         features.T, min(features.shape[1], features.size // 30_000 + 1)
     ):  # sized for the cache
         missing = np.isnan(block)
-        weights, x = (~missing).astype(float), np.where(missing, 0, block)
+        weights = (~missing).astype(float)
+        x = np.where(missing, 0, block)
         counts = weights.sum(axis=1)
         means = x.sum(axis=1) / counts.clip(1)
         x -= means[:, None] * weights
@@ -73,7 +77,8 @@ def _sums(design: np.ndarray, features: np.ndarray) -> list[np.ndarray]:
 
 def _solve(grams: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "Per feature: the coefficients, a generalised inverse of the Gram matrix, and its rank."
-    swept, kept = grams.copy(), np.zeros(moments.shape, dtype=bool)
+    swept = grams.copy()
+    kept = np.zeros(moments.shape, dtype=bool)
     for j in range(grams.shape[1]):
         kept[:, j] = swept[:, j, j] > 1e-11 * grams[:, j, j]
         pivot = np.where(kept[:, j], swept[:, j, j], np.inf)

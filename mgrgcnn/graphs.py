@@ -132,7 +132,9 @@ class AttributeGraph(Graph):
     "Links subjects who are in the same group and within reach on every scale."
 
     def __init__(self, groups: np.ndarray, scales: Sequence[tuple[np.ndarray, float]] = ()) -> None:
-        self.groups, self.scales, self.size = groups, list(scales), len(groups)
+        self.groups = groups
+        self.scales = list(scales)
+        self.size = len(groups)
         self.is_projection = not scales
         values, reach = scales[0] if scales else (np.zeros(self.size), 0.0)
         self._window = [torch.as_tensor(part) for part in _windows(groups, values, reach)]
@@ -230,7 +232,8 @@ class EarlierVisits(Graph):
         total, reach = carried * x.roll(1, dims=-2), 1
         while carried.any() and reach < self.size:
             total = total.addcmul(carried, total.roll(reach, dims=-2))
-            carried, reach = carried * carried.roll(reach, dims=-2), 2 * reach
+            carried = carried * carried.roll(reach, dims=-2)
+            reach = 2 * reach
         return total
 
     @cached_property

@@ -96,7 +96,8 @@ def boost(
     booster: Any, X: np.ndarray, y: np.ndarray, folds: Iterable, weights: np.ndarray | None = None
 ) -> Any:
     "Fit `booster` with the number of trees, up to its `max_iter`, that does best on the `folds`."
-    loss, counted = np.zeros(booster.max_iter), np.ones(len(y)) if weights is None else weights
+    loss = np.zeros(booster.max_iter)
+    counted = np.ones(len(y)) if weights is None else weights
     for fit, held in folds:
         seen = ~np.isnan(X[fit]).all(axis=0)
         booster.fit(X[fit][:, seen], y[fit], None if weights is None else weights[fit])

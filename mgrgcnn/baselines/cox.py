@@ -45,7 +45,8 @@ class RidgeCox(BaseEstimator):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         event, time = (y[name].astype(float) for name in y.dtype.names or ())
         times, slots = np.unique(time, return_inverse=True)
-        losses, folds = np.zeros(len(PENALTIES)), deal_folds(event, 5, seed=0)
+        losses = np.zeros(len(PENALTIES))
+        folds = deal_folds(event, 5, seed=0)
         for rows in (folds != fold for fold in range(5)):
             beta, training = np.zeros(X.shape[1]), X[rows]
             for k, penalty in enumerate(PENALTIES):
@@ -56,7 +57,8 @@ class RidgeCox(BaseEstimator):
         self.penalty_ = PENALTIES[np.nanargmin(losses)]
         self.coef_ = fit_cox(X, slots, event, self.penalty_, np.zeros(X.shape[1]))
         steps = np.unique(slots[event > 0])
-        self.unique_times_, self.hazard_ = times[steps], _breslow(X @ self.coef_, slots, event)[1][steps]
+        self.unique_times_ = times[steps]
+        self.hazard_ = _breslow(X @ self.coef_, slots, event)[1][steps]
         return self
 
     def predict_survival_function(self, X: np.ndarray, return_array: bool = True) -> np.ndarray:

@@ -78,7 +78,8 @@ class _Factorised(nn.Module):
         rank = min(model.rank, int((values > 1e-6 * values[0]).sum()))
         V = torch.tensor(vectors[:rank].T).float()
         root = torch.tensor(values[:rank]).sqrt().float()
-        self.to_factor, self.H = nn.Buffer(V / root), nn.Parameter((V * root).contiguous())
+        self.to_factor = nn.Buffer(V / root)
+        self.H = nn.Parameter((V * root).contiguous())
         self.convolution = GraphConvolution(rank, model.n_hidden, generator, model.n_terms)
         self.recurrence = Recurrence(model.n_hidden, rank, model.n_steps, generator)
 

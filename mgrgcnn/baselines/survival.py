@@ -37,7 +37,8 @@ class SurvivalBaseline(Encoded, TableSurvival):
     def fit(self, X: Any, y: Any, validation: Any = None) -> Self:
         "Fit on every labelled row."
         table, values = self._known_rows(X, y, validation)
-        inputs, (time, event) = self._inputs(self.model, table), values.T
+        inputs = self._inputs(self.model, table)
+        time, event = values.T
         self.grid_ = np.quantile(time[event > 0], np.linspace(0, 1, 100))
         self.models_ = {
             int(cause) - 1: seeded(self.model, self.random_state).fit(
@@ -86,7 +87,8 @@ class HazardBaseline(Encoded, TableSurvival):
         return self
 
     def _incidence(self, table: pd.DataFrame, times: np.ndarray) -> np.ndarray:
-        inputs, n_intervals = self._inputs(None, table), len(self.outcome_.baseline)
+        inputs = self._inputs(None, table)
+        n_intervals = len(self.outcome_.baseline)
         h = np.zeros((n_intervals, len(table), 1 + self.n_causes_))
         for interval, hazards in enumerate(h):
             rows = np.c_[inputs, np.full(len(inputs), interval)]

@@ -55,7 +55,8 @@ def set_odds(
     common, factor, exponent, _, _ = edges
     v, r, by_count = visit.fit.v, visit.fit.r, ratio.by_count
     by_prior, by_ratio = prior.by_pair[j], ratio.by_pair[j]
-    to_add, to_keep = prior.by_size[size], prior.by_size[max(size - 1, 0)]
+    to_add = prior.by_size[size]
+    to_keep = prior.by_size[max(size - 1, 0)]
     for i in range(len(v)):
         exponent[i] = by_count[common[i]]
     for i in range(len(v)):
@@ -143,7 +144,10 @@ def _sweep(
     credit: np.ndarray, visit: Visit, edges: Edges, size: int,
 ) -> tuple[int, int]:  # fmt: skip
     "Visit every node of a graph of `size` edges. Return the new size, and the number of jumps."
-    graph, p, tested, n_jumps = state.graph, len(S), ratio.n_fresh_sweeps > 0, 0
+    graph = state.graph
+    p = len(S)
+    tested = ratio.n_fresh_sweeps > 0
+    n_jumps = 0
     common, members, probability = edges.common, visit.fit.members, edges.probability
     for j in range(p):
         present, delta, remaining = graph[j], S[j, j] + ratio.b - 2, 1.0
@@ -180,7 +184,10 @@ def birth_death_sweeps(
     sizes: np.ndarray,  # gets the number of edges after each sweep; its length is the number of sweeps
 ) -> int:
     "Advance the chain, and return the number of jumps."
-    visit, edges, size, total = new_visit(state.Sigma), new_edges(len(S)), state.graph.sum() // 2, 0
+    visit = new_visit(state.Sigma)
+    edges = new_edges(len(S))
+    size = state.graph.sum() // 2
+    total = 0
     for sweep in range(len(sizes)):
         ratio.clock[0] += 1
         if ratio.clock[0] >= ratio.clock[1]:

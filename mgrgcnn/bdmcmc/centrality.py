@@ -30,7 +30,8 @@ def shortest_paths(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def subtree_sums(distances: np.ndarray, parents: np.ndarray, values: np.ndarray) -> np.ndarray:
     "By source and node, the sum of `values` over the node and all that are reached through it."
-    sources, sums = np.arange(len(values)), np.array(values, dtype=float)
+    sources = np.arange(len(values))
+    sums = np.array(values, dtype=float)
     for node in np.argsort(-distances, axis=1).T:
         parent = parents[sources, node]
         sums[sources, parent.clip(0)] += np.where(parent >= 0, sums[sources, node], 0)
@@ -39,7 +40,8 @@ def subtree_sums(distances: np.ndarray, parents: np.ndarray, values: np.ndarray)
 
 def centralities(weights: np.ndarray) -> dict[str, np.ndarray]:
     "The measures of each node, from the partial correlations with a zero diagonal."
-    (distances, parents), p = shortest_paths(weights), len(weights)
+    distances, parents = shortest_paths(weights)
+    p = len(weights)
     subtree = subtree_sums(distances, parents, np.ones((p, p)))
     reached = parents >= 0
     total = distances.sum(axis=1, where=reached)

@@ -94,8 +94,13 @@ class PseudoChain:
     def __init__(
         self, evidence: Evidence, prior: GraphPrior, start: np.ndarray, rng: Any, reversible: bool = False
     ) -> None:
-        self.evidence, self.prior, self.rng, self.reversible = evidence, prior, rng, reversible
-        self.process, self.shape, self.clock = new_process(start, evidence), start.shape, 0
+        self.evidence = evidence
+        self.prior = prior
+        self.rng = rng
+        self.reversible = reversible
+        self.process = new_process(start, evidence)
+        self.shape = start.shape
+        self.clock = 0
         self.work = (40 + 10 * len(evidence.categories.weights)) * start.size
 
     @holding_interrupts()
@@ -190,8 +195,11 @@ class Chain:
     first_prior: GraphPrior | None = None  # for the first stage of burn-in, if it differs
 
     def __post_init__(self) -> None:
-        p, self.age, self.overhead = len(self.data.S), 0, self.data.overhead
-        self.shape, self.work = (p, p), p**3 // 3 + 300 * p**2 + 10_000 * p + self.data.work
+        p = len(self.data.S)
+        self.age = 0
+        self.overhead = self.data.overhead
+        self.shape = (p, p)
+        self.work = p**3 // 3 + 300 * p**2 + 10_000 * p + self.data.work
 
     @holding_interrupts()
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:
@@ -199,7 +207,8 @@ class Chain:
 
     def sweeps(self, prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
         "Advance under `prior`. The caller holds interrupts back."
-        n_jumps, stride = 0, 1 if self.data.work else SWEEPS_PER_INVERSE
+        n_jumps = 0
+        stride = 1 if self.data.work else SWEEPS_PER_INVERSE
         for start in range(0, len(sizes), stride):
             part = sizes[start : start + stride]
             n_jumps += self.update.sweep(self, prior, credit, part)
@@ -215,6 +224,8 @@ class Chain:
         return squareform(credit + credit.T, checks=False) / 2
 
     def draw(self) -> Draw:
-        (graph, K, _), pairs = self.state, self.update.pairs(self.state)
-        weights, diagonal = K.take(pairs).astype(np.float32), K.diagonal().astype(np.float32)
+        graph, K, _ = self.state
+        pairs = self.update.pairs(self.state)
+        weights = K.take(pairs).astype(np.float32)
+        diagonal = K.diagonal().astype(np.float32)
         return Draw(pair_numbers(graph), pairs, weights, diagonal, self.data.link())

@@ -83,7 +83,8 @@ def draw_column(visit: Visit, j: int, k: int, K: np.ndarray, delta: float, degre
         visit.u[i] = 0.0
         if K[j, i] != 0:
             K[i, j] = K[j, i] = 0.0
-    u, gamma = visit.u, rng.standard_gamma(degrees / 2) * 2 / delta
+    u = visit.u
+    gamma = rng.standard_gamma(degrees / 2) * 2 / delta
     K[j, j] = gamma
     for a in range(k):
         w = rng.standard_normal() / np.sqrt(delta) - z[a] / delta
@@ -123,8 +124,10 @@ def sample_gwishart(
     random_state: Any = None,
 ) -> np.ndarray:
     "Precision matrices from W_G(b, D), shape (draws, p, p), after a burn-in of ten draws."
-    (graph, D), rng = check_gwishart(graph, b, D), np.random.default_rng(random_state)
-    state, draws = new_state(graph), np.empty((n_draws, *D.shape))
+    graph, D = check_gwishart(graph, b, D)
+    rng = np.random.default_rng(random_state)
+    state = new_state(graph)
+    draws = np.empty((n_draws, *D.shape))
     for number in range(-10, n_draws):
         gibbs_sweeps(state, D, float(b), thin, rng)
         state.reinvert()

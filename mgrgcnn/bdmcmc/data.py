@@ -51,8 +51,12 @@ class Latent(Scatter):
     overhead = 400_000
 
     def __init__(self, Z: np.ndarray, basis: np.ndarray, ranks: Ranks, ranked: np.ndarray) -> None:
-        self.observed, self.basis, self.ranks, self.ranked = ~np.isnan(Z), basis, ranks, ranked
-        self.Z, self.n = np.where(self.observed, Z, 0), float(len(basis) - basis.shape[1])
+        self.observed = ~np.isnan(Z)
+        self.basis = basis
+        self.ranks = ranks
+        self.ranked = ranked
+        self.Z = np.where(self.observed, Z, 0)
+        self.n = float(len(basis) - basis.shape[1])
         self.shrinkage = 1 - 1 / (1 + len(basis) * MEAN_SD**2)
         n_drawn = int((ranked[:, None] | ~self.observed).sum())
         self.work = Z.size * (len(Z) // 4 + basis.shape[1] + 20) + 200 * n_drawn + self.overhead
@@ -82,7 +86,8 @@ class Latent(Scatter):
         return self.Z - self.coefficients @ self.basis.T
 
     def link(self) -> np.ndarray:
-        seen, counts = self.residuals() * self.observed, self.observed.sum(axis=1)
+        seen = self.residuals() * self.observed
+        counts = self.observed.sum(axis=1)
         centre = seen.sum(axis=1) / counts
         return np.array([centre, np.sqrt(np.vecdot(seen, seen) / counts - centre**2)])
 
@@ -97,7 +102,8 @@ class Columns:
         self, scores: np.ndarray, basis: np.ndarray, ranks: Any, ranked: np.ndarray, scored: bool
     ) -> None:
         self.basis, self.ranks, self.ranked, self.scored = basis, ranks, ranked, scored
-        self.missing, self.n = np.isnan(scores), float(len(basis) - basis.shape[1])
+        self.missing = np.isnan(scores)
+        self.n = float(len(basis) - basis.shape[1])
         left = residuals(scores, basis)
         self.scale = np.sqrt(np.nansum(left**2, axis=1) / (1 - self.missing.mean(axis=1)) / self.n)
         self.Z = np.ascontiguousarray(left / self.scale.clip(1e-300)[:, None])  # the standardised residuals

@@ -61,7 +61,8 @@ class DrawTable(NamedTuple):
 
     def interval(self, level: float) -> list[np.ndarray]:
         "The lower and upper bounds. Both are zero for a pair that is drawn too seldom to reach either."
-        tails, bounds = [(1 - level) / 2, (1 + level) / 2], np.zeros((2, len(self.pairs)))
+        tails = [(1 - level) / 2, (1 + level) / 2]
+        bounds = np.zeros((2, len(self.pairs)))
         often = np.flatnonzero(np.diff(self.values.indptr) >= tails[0] * (self.values.shape[1] - 1))
         for block in np.array_split(often, len(often) // 4096 + 1):
             bounds[:, block] = np.quantile(self.values[block].toarray(), tails, axis=1)

@@ -58,7 +58,8 @@ def record_run(posterior: Posterior, run: Run, chains: list, prior: GraphPrior, 
 
 def describe_columns(columns: Columns) -> tuple[str, str]:
     "The likelihood that the columns get, and how it takes them."
-    n_ranked, n_others = columns.ranked.sum(), (~columns.ranked).sum()
+    n_ranked = columns.ranked.sum()
+    n_others = (~columns.ranked).sum()
     if n_ranked:
         return "copula", f"{n_ranked} columns by rank" + (f", {n_others} as normal scores" if n_others else "")
     return "gaussian", "normal scores" if columns.scored else "standardised columns"
@@ -83,7 +84,9 @@ class Fitting(Settings, Posterior):
         prior = self.graph_prior(names := labels.map(str))
         if not (self.warm_start and hasattr(self, "_key")):
             with one_thread():
-                self._chains, self._so_far, self._key = self._new_chains(data, names, prior), Run(), key
+                self._chains = self._new_chains(data, names, prior)
+                self._so_far = Run()
+                self._key = key
         elif key != self._key:
             raise InputError(
                 "warm_start continues a run, so it needs the same data and model. Set it to False."
@@ -157,24 +160,25 @@ class FittingRows(Fitting):
         covariates: Sequence[str] = (),  # columns of `X` that shift the variables' means, and are no nodes
     ) -> Self:
         "Sample the posterior. After an interrupt, the draws so far are kept, and `interrupted_` is true."
-        table, covariates = as_table(X), as_names(() if covariates is None else covariates)
+        table = as_table(X)
+        covariates = as_names(() if covariates is None else covariates)
         require_columns(table, covariates)
         ids = id_names(table)
         is_node = ~table.columns.isin([*ids, *covariates])
         self.check_settings(is_node.sum())
         if self.likelihood == "discrete" and (covariates or self.prewhiten):
             raise InputError("likelihood='discrete' takes no covariates and no prewhitening. Use the default.")
-        subjects, known = (
-            self._subjects(table, ids, covariates),
-            table[covariates].replace("", None).notna().all(axis=1),
-        )
+        subjects = self._subjects(table, ids, covariates)
+        known = table[covariates].replace("", None).notna().all(axis=1)
         if not known.all():
             warnings.warn(f"{(~known).sum()} rows lack a covariate, and are left out.", stacklevel=2)
             table, subjects = table[known], subjects[known]
         nodes = table if is_node.all() else table.loc[:, is_node]
         values = check_variables(nodes, self.likelihood)
         rows = ~np.isnan(values).all(axis=1) | self.prewhiten
-        data, self.likelihood_, self.columns_ = values[rows], "discrete", "each value is a level"
+        data = values[rows]
+        self.likelihood_ = "discrete"
+        self.columns_ = "each value is a level"
         if self.likelihood != "discrete":
             with one_thread():
                 data = self._columns(data, nodes.columns, table[covariates][rows], subjects[rows])
@@ -183,7 +187,8 @@ class FittingRows(Fitting):
         self._run(
             data, X.columns[is_node] if isinstance(X, pd.DataFrame) else nodes.columns, self.n_sweeps, key
         )
-        self._data, self.values_ = data, None if covariates or self.prewhiten else values[rows]
+        self._data = data
+        self.values_ = None if covariates or self.prewhiten else values[rows]
         text = [
             name
             for name, kind in nodes.dtypes.items()
@@ -210,7 +215,8 @@ class FittingOtherwise(FittingRows):
         check_count("n_subjects", n_subjects, least=3)
         if self.likelihood in ("copula", "discrete") or matrix.shape[1] < 2:
             raise InputError("A matrix needs two variables or more, and a Gaussian likelihood.")
-        self._data, self.values_ = Scatter((n_subjects - 1) * check_correlation(matrix), n_subjects - 1.0), None
+        self._data = Scatter((n_subjects - 1) * check_correlation(matrix), n_subjects - 1.0)
+        self.values_ = None
         self.likelihood_, self.columns_ = "gaussian", "a matrix of correlations"
         labels = R.columns if isinstance(R, pd.DataFrame) else matrix.columns
         return self._run(self._data, labels, self.n_sweeps, sha256(self._data.S.tobytes()).hexdigest())
@@ -221,7 +227,8 @@ class FittingOtherwise(FittingRows):
         self.check_settings(n_variables)
         if not self.has_precision:
             raise InputError("sample_prior needs the default likelihood and algorithm.")
-        self._data, self.values_ = Scatter(np.zeros((n_variables, n_variables)), 0.0), None
+        self._data = Scatter(np.zeros((n_variables, n_variables)), 0.0)
+        self.values_ = None
         self.likelihood_, self.columns_ = "none", "no data"
         n_sweeps = self.n_sweeps or int(np.clip(PRIOR_WORK / (n_variables + 20) ** 3.5, 60, 20_000))
         return self._run(
@@ -268,7 +275,8 @@ class BDMCMC(FittingOtherwise):
             name: pd.Series(level_codes(table[name], levels), table.index).where(lambda c: c >= 0)
             for name, levels in self.levels_.items()
         }
-        values, tables = as_numbers(table.assign(**coded), names.tolist()), []
+        values = as_numbers(table.assign(**coded), names.tolist())
+        tables = []
         for position in np.linspace(len(self.draws_) - 1, 0, n_imputations).round().astype(int):
             drawn = impute_from(self.draws_[position], values, self.values_, self._data.scored, rng)
             filled = table.copy()

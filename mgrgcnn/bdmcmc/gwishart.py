@@ -37,11 +37,13 @@ def log_normalising_constant(
     graph: Any, b: float = 3, D: Any = None, n_samples: int = 10_000, random_state: Any = None
 ) -> float:
     "A Monte Carlo estimate of log I_G(b, D), for graphs of up to a few dozen nodes."
-    (graph, D), rng = check_gwishart(graph, b, D), np.random.default_rng(random_state)
+    graph, D = check_gwishart(graph, b, D)
+    rng = np.random.default_rng(random_state)
     p = len(graph)
     T = np.linalg.cholesky(np.linalg.inv(D)).T
     later = np.triu(graph).sum(axis=1)
-    phi, penalty = np.zeros((p, p, n_samples)), np.zeros(n_samples)
+    phi = np.zeros((p, p, n_samples))
+    penalty = np.zeros(n_samples)
     for i in range(p):
         psi = np.zeros((p, n_samples))
         for j in range(i, p):

@@ -29,7 +29,8 @@ def impute_from(
     draw: Draw, values: np.ndarray, fitted: np.ndarray, by_rank: bool, rng: np.random.Generator
 ) -> np.ndarray:
     "`values` with a random draw in each missing cell. `fitted` holds the values that the chain saw."
-    (offset, slope), (_, centre, scale) = np.asarray(draw.link), standardise(fitted)
+    offset, slope = np.asarray(draw.link)
+    _, centre, scale = standardise(fitted)
     scores = scores_among(values, fitted, rng) if by_rank else (values - centre) / scale
     scores = (conditional(precision(draw), offset + slope * scores, rng) - offset) / slope
     if by_rank:

@@ -62,7 +62,8 @@ def _find_levels(columns: np.ndarray, ranks: Ranks) -> None:
 
 def rank_cells(values: np.ndarray, bounds: Any = None) -> Ranks:
     "Sort each column of a table, within the strata of rows between `bounds`."
-    columns, bounds = np.array(values.T, order="C"), np.array([0, len(values)] if bounds is None else bounds)
+    columns = np.array(values.T, order="C")
+    bounds = np.array([0, len(values)] if bounds is None else bounds)
     order = np.hstack([a + np.argsort(columns[:, a:b], axis=1) for a, b in pairwise(bounds)])
     observed_end = bounds[1:] - np.add.reduceat(np.isnan(columns), bounds[:-1], axis=1, dtype=int)
     ranks = Ranks(order, np.zeros_like(order), np.zeros_like(order), observed_end, bounds)

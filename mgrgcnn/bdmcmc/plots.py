@@ -62,7 +62,9 @@ def plot_matrix(
     "A heat map of a matrix over the variables."
     names, is_named = matrix.columns, len(matrix) <= MAX_NAMED
     side = 4.6 + is_named * (0.07 * max(len(names) - 30, 0) + 0.05 * names.map(str).str.len().max())
-    ax, ticks, labels = new_axes(ax, (side + 1, side)), None, names
+    ax = new_axes(ax, (side + 1, side))
+    ticks = None
+    labels = names
     if blocks is not None:
         codes, labels = block_codes(blocks, names)
         names = names[np.argsort(codes, kind="stable")]
@@ -105,7 +107,8 @@ def _places(graph: Any, codes: np.ndarray) -> np.ndarray:
 
     room = np.bincount(codes).clip(3) + 3.0  # the length of arc that a block takes
     radius = room.sum() / np.pi / 2 / np.pi if len(room) > 1 else 0
-    centres, points = 1.1 * radius * np.exp(2j * np.pi * (room.cumsum() - room / 2) / room.sum()), 0j * codes
+    centres = 1.1 * radius * np.exp(2j * np.pi * (room.cumsum() - room / 2) / room.sum())
+    points = 0j * codes
     nodes = np.array(graph, dtype=object)
     for code, centre in enumerate(centres):
         members = np.flatnonzero(codes == code)
@@ -123,7 +126,8 @@ def plot_graph(graph: Any, blocks: Any = None, ax: Any = None) -> Any:
 
     ax, names = new_axes(ax, (8, 6.4)), pd.Index(list(graph))
     codes, labels = block_codes(blocks, names)
-    points, edges = _places(graph, codes), list(graph.edges(data="partial_correlation"))
+    points = _places(graph, codes)
+    edges = list(graph.edges(data="partial_correlation"))
     ends = points[[names.get_indexer(edge[:2]) for edge in edges]].reshape(-1, 2) if edges else np.zeros((0, 2))
     signed = any(edge[2] is not None for edge in edges)
     weights = np.array([edge[2] if signed else 0.2 for edge in edges])
@@ -165,7 +169,8 @@ def plot_evidence(codes: pd.DataFrame, blocks: Any = None, ax: Any = None) -> An
 
 def plot_sensitivity(probabilities: pd.DataFrame, ax: Any = None) -> Any:
     "A line for each pair's probability, from a table with a column per width."
-    ax, widths = new_axes(ax, (6.5, 3.8)), probabilities.columns.to_numpy(dtype=float)
+    ax = new_axes(ax, (6.5, 3.8))
+    widths = probabilities.columns.to_numpy(dtype=float)
     shown = probabilities[probabilities.max(axis=1) > 0.25]
     changes = ((shown > 0.5).any(axis=1) & (shown <= 0.5).any(axis=1)).to_numpy()
     for rows, shade, label in [(~changes, "grey", "one side of ½"), (changes, colour(1), "crosses ½")]:

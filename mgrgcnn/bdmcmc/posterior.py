@@ -112,7 +112,8 @@ class EdgeSummaries(Findings):
 
     def top_graphs(self, count: int = 5) -> pd.DataFrame:
         "The likeliest graphs. Beyond about ten variables, a sampler hardly draws any twice."
-        names, graphs = self.edge_probabilities_.columns, [tuple(draw.edges.tolist()) for draw in self.draws_]
+        names = self.edge_probabilities_.columns
+        graphs = [tuple(draw.edges.tolist()) for draw in self.draws_]
         tally: Counter = Counter(graphs)
         if self.draws_[0].score is not None:  # a search knows its graphs' scores
             scores = {graph: draw.score for graph, draw in zip(graphs, self.draws_, strict=True)}
@@ -169,7 +170,8 @@ class NodeSummaries(EdgeSummaries):
         return spread_out(self.draws_, int(np.clip(30_000 / len(self.edge_probabilities_), 40, most)))
 
     def _some_weights(self, most: int = 400) -> Iterator[np.ndarray]:
-        p, rng = len(self.edge_probabilities_), np.random.default_rng(0)
+        p = len(self.edge_probabilities_)
+        rng = np.random.default_rng(0)
         for draw in self.some_draws(most):
             if draw.pairs is None:
                 yield dense(draw.edges, 1 + 1e-9 * rng.random(len(draw.edges)), np.zeros(p))

@@ -53,7 +53,9 @@ class GraphPrior(NamedTuple):
 # %% ../../nbs/10_bdmcmc/02_priors.ipynb #08f03e7a
 @kernel
 def _learnt_odds(n_pairs: int, cap: float) -> np.ndarray:
-    odds, o, q = np.ones(n_pairs + 1), cap / (1 - cap), n_pairs + 1.0
+    odds = np.ones(n_pairs + 1)
+    o = cap / (1 - cap)
+    q = n_pairs + 1.0
     for size in range(n_pairs - 1, -1, -1):
         odds[size] = o * (size + 1) / (q + o * (n_pairs - size))
         q = max(odds[size] * q / o, 1e-200)
@@ -81,7 +83,8 @@ def aligned(matrix: Any, names: pd.Index, argument: str) -> np.ndarray:
 def graph_prior(edge_prior: Any, names: pd.Index) -> GraphPrior:
     "The tables of a prior from the list above."
     p = len(names)
-    n_pairs, by_pair = p * (p - 1) // 2, np.zeros((p, p), dtype=np.float32)
+    n_pairs = p * (p - 1) // 2
+    by_pair = np.zeros((p, p), dtype=np.float32)
     match LearntSparsity() if edge_prior is None else edge_prior:
         case LearntSparsity(None | 1):
             by_size = np.log(np.arange(1, n_pairs + 2) / np.arange(n_pairs, -1, -1).clip(1))

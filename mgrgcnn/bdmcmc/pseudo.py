@@ -120,17 +120,23 @@ def pseudo_sweeps(
 ) -> int:
     "Advance the chain by `len(sizes)` units of time, and return the number of jumps."
     graph, change, total, reference, _, _ = process
-    p, size, n_jumps, rates = len(graph), graph.sum() // 2, 0, np.empty(len(graph))
+    p = len(graph)
+    size = graph.sum() // 2
+    n_jumps = 0
+    rates = np.empty(len(graph))
     for sweep in range(len(sizes)):
         typical = prior.by_size[min(size, len(prior.by_size) - 2)]
         if reference[0] == HUGE or (tuning and abs(typical - reference[0]) > 0.3):
             reference[0] = typical
             for j in range(p):
                 refresh_row(j, process, evidence, prior, rates)
-        clock, overall = 0.0, p * p / 2 if reversible else _sum(total)
+        clock = 0.0
+        overall = p * p / 2 if reversible else _sum(total)
         while (clock := clock + rng.standard_exponential() / overall) < 1:
             if reversible:
-                j, i, bound = int(rng.random() * p), int(rng.random() * p), 1.0
+                j = int(rng.random() * p)
+                i = int(rng.random() * p)
+                bound = 1.0
             else:
                 j = pick(total, rng.random() * overall)
                 i = pick(rates, _proposal_rates(change[j], rates) * rng.random())

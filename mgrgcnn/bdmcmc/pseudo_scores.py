@@ -101,7 +101,9 @@ def categorical_changes(
     j: int, neighbours: np.ndarray, data: Categories, table: np.ndarray, change: np.ndarray
 ) -> None:
     "Set `change[i]` to the change in the score of node `j` from toggling `i`."
-    family, R, nothing = np.append(neighbours, j), data.n_levels[j], np.int64(-1)
+    family = np.append(neighbours, j)
+    R = data.n_levels[j]
+    nothing = np.int64(-1)
     one = np.int64(1)
     cells = _configurations(data, family, nothing, table)
     groups = _configurations(data, neighbours, nothing, table)

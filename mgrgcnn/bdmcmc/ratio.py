@@ -24,7 +24,8 @@ N_COUNTS, N_GRID, N_QUANTILES = 128, 128, 64
 @lru_cache(maxsize=8)
 def tabulate_log_h(b: float) -> np.ndarray:
     "A row for each c from 0, and a column for each u in steps of 1 / N_GRID."
-    degrees, u = b + np.arange(N_COUNTS)[:, None], np.arange(N_GRID) / N_GRID
+    degrees = b + np.arange(N_COUNTS)[:, None]
+    u = np.arange(N_GRID) / N_GRID
     x = 2 * gammaincinv(degrees / 2, (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES)
     t = degrees * u / (1 - u)
     return np.log(np.sqrt(x[:, None] / (x[:, None] + t[:, :, None])).mean(axis=2))
@@ -52,7 +53,8 @@ def closed_form(p: int, width: float = 1.0) -> Ratio:
     b = 2 + width**-2.0
     half = (b + np.arange(p + 1)) / 2
     by_count = gammaln(half) - gammaln(half + 0.5) - np.log(2 * np.sqrt(np.pi) * width**2)
-    companion, by_pair = new_state(np.zeros((p, p), bool)), np.zeros((p, p), np.float32)
+    companion = new_state(np.zeros((p, p), bool))
+    by_pair = np.zeros((p, p), np.float32)
     return Ratio(b, by_count, by_pair, tabulate_log_h(b), companion, np.eye(p), np.array([0, NEVER]), 0)
 
 
@@ -85,7 +87,9 @@ def _last_variance(Sigma: np.ndarray, nodes: np.ndarray, count: int, L: np.ndarr
 @inner_kernel
 def _set_log_h(ratio: Ratio, visit: Visit, j: int, log_h: np.ndarray, nodes: np.ndarray, L: np.ndarray) -> None:
     "Set `log_h[i]` for the edge between `j` and each `i`, from the companion's draw."
-    (graph, _, Sigma), table, fit = ratio.companion, ratio.log_h, visit.fit
+    graph, _, Sigma = ratio.companion
+    table = ratio.log_h
+    fit = visit.fit
     k = begin_visit(visit, j, graph[j], ratio.identity[j])
     leave_each_out(fit, k)
     members, v = fit.members, fit.v
@@ -108,8 +112,10 @@ def _set_log_h(ratio: Ratio, visit: Visit, j: int, log_h: np.ndarray, nodes: np.
 @kernel
 def _estimate(ratio: Ratio, first: int, last: int) -> None:
     "Set these rows of `by_pair`."
-    p, visit = len(ratio.by_pair), new_visit(ratio.companion.Sigma)
-    nodes, L = np.empty(p + 2, np.int64), np.empty((p + 2, p + 2))
+    p = len(ratio.by_pair)
+    visit = new_visit(ratio.companion.Sigma)
+    nodes = np.empty(p + 2, np.int64)
+    L = np.empty((p + 2, p + 2))
     for j in range(first, last):
         _set_log_h(ratio, visit, j, ratio.by_pair[j], nodes, L)
 
@@ -131,7 +137,10 @@ SHORTEST_WAIT, LONGEST_WAIT = 2, 64
 @kernel
 def refresh(ratio: Ratio, graph: np.ndarray, rng: Any) -> None:
     "Estimate h for `graph`, and say when that is next due."
-    p, by_pair, clock, total = len(graph), ratio.by_pair, ratio.clock, 1e-9
+    p = len(graph)
+    by_pair = ratio.by_pair
+    clock = ratio.clock
+    total = 1e-9
     _follow(ratio, graph)
     gibbs_sweeps(ratio.companion, ratio.identity, ratio.b, np.int64(N_COMPANION_SWEEPS), rng)
     _estimate(ratio, np.int64(0), p)

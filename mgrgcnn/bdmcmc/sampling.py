@@ -85,7 +85,10 @@ def agree(rms: float, largest: float) -> bool:
 # %% ../../nbs/10_bdmcmc/16_sampling.ipynb #b5665174
 def _block(chain: Sampler, first: int, last: int, thin: int, burn_in: bool) -> tuple:
     "Sweeps `first` to `last` of one chain, with a draw at each multiple of `thin`."
-    credit, sizes, draws, n_jumps = np.zeros(chain.shape), np.zeros(last - first, dtype=int), {}, 0
+    credit = np.zeros(chain.shape)
+    sizes = np.zeros(last - first, dtype=int)
+    draws = {}
+    n_jumps = 0
     for start, stop in pairwise([first, *range(first + thin - first % thin, last, thin), last]):
         n_jumps += chain.advance(credit, sizes[start - first : stop - first], burn_in)
         if stop % thin == 0:
@@ -145,7 +148,8 @@ def sample(
     progress: bool,
 ) -> Run:
     "Extend a run by `n_sweeps`, or until its chains agree."
-    ends, run.interrupted = stage_ends(chains[0].work, n_sweeps, max_sweeps, run.n_sweeps), False
+    ends = stage_ends(chains[0].work, n_sweeps, max_sweeps, run.n_sweeps)
+    run.interrupted = False
     with one_thread(), progress_bar("sweeps", ends[-1] - run.n_sweeps, progress) as bar:
         for last in ends:
             try:

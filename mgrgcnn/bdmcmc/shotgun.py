@@ -53,11 +53,19 @@ class Shotgun:
     "The search, with the interface of a chain. It starts from the edges that the prior forces."
 
     def __init__(self, evidence: Evidence, prior: GraphPrior, rng: np.random.Generator) -> None:
-        self.evidence, self.prior, self.rng, self.best = evidence, prior, rng, Shortlist()
-        self.process, p = new_process(prior.forced, evidence), len(prior.by_pair)
-        self.shape, self.work, self.score, self.clock = (p, p), 100 * p**3 + 3_000_000 * p, 0.0, 0
+        self.evidence = evidence
+        self.prior = prior
+        self.rng = rng
+        self.best = Shortlist()
+        self.process = new_process(prior.forced, evidence)
+        p = len(prior.by_pair)
+        self.shape = (p, p)
+        self.work = 100 * p**3 + 3_000_000 * p
+        self.score = 0.0
+        self.clock = 0
         self.overhead = 3_000_000 * p
-        self.pairs, self.edges = pair_numbers(np.ones((p, p), bool)), pair_numbers(prior.forced)
+        self.pairs = pair_numbers(np.ones((p, p), bool))
+        self.edges = pair_numbers(prior.forced)
         self.process.reference[0] = 0
         self._rescore(*range(p))
         self.best.offer(self.edges, self.score)
@@ -67,12 +75,10 @@ class Shotgun:
             refresh_row(j, self.process, self.evidence, self.prior, np.empty(len(self.prior.by_pair)))
 
     def _move(self) -> None:
-        graph, change, by_size, size = (
-            self.process.graph,
-            self.process.change,
-            self.prior.by_size,
-            len(self.edges),
-        )
+        graph = self.process.graph
+        change = self.process.change
+        by_size = self.prior.by_size
+        size = len(self.edges)
         gains = (change + change.T + np.where(graph, -by_size[size - 1], by_size[size])).take(self.pairs)
         for k in np.argpartition(gains, -min(N_OFFERED, len(gains)))[-N_OFFERED:]:
             if self.score + gains[k] > self.best.bar:
@@ -81,7 +87,8 @@ class Shotgun:
             k = softmax(POWER * gains).cumsum().searchsorted(self.rng.random() * (1 - 1e-9))
             i, j = divmod(int(self.pairs[k]), len(graph))
             graph[i, j] = graph[j, i] = not graph[i, j]
-            self.edges, self.score = np.setxor1d(self.edges, self.pairs[[k]]), self.score + gains[k]
+            self.edges = np.setxor1d(self.edges, self.pairs[[k]])
+            self.score = self.score + gains[k]
             self._rescore(i, j)
 
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:

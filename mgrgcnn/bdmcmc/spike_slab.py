@@ -50,7 +50,8 @@ def spike_slab_sweeps(
     sizes: np.ndarray,
 ) -> int:
     "Advance the chain, as `birth_death_sweeps` does; `slab` is the prior precision of an edge's entry."
-    (graph, K, Sigma), p = state, len(S)
+    graph, K, Sigma = state
+    p = len(S)
     size, n_jumps = graph.sum() // 2, 0
     for sweep in range(len(sizes)):
         for j in range(p):

@@ -85,7 +85,9 @@ def check_variables(table: pd.DataFrame, likelihood: str) -> np.ndarray:
         )
     _refuse_matrix(table)
     values, names = as_values(table, likelihood), table.columns
-    missing, low, high = np.isnan(values), np.fmin.reduce(values), np.fmax.reduce(values)
+    missing = np.isnan(values)
+    low = np.fmin.reduce(values)
+    high = np.fmax.reduce(values)
     _refuse(names[missing.all(axis=0)], "empty. Drop it.")
     _refuse(names[high - low <= 1e-14 * abs(high)], "constant. Drop it.")
     if likelihood in ("pseudo", "discrete"):

@@ -59,7 +59,9 @@ def predict(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     "Score a table with a saved model, or with one that is fitted on it."
     from mgrgcnn.predictor.scoring import complete_table, fit_table  # loads torch, which `cohort` can skip
 
-    table, fresh, fitting = main_table(args), args.model is None, given(args, ["kind", "causes"])
+    table = main_table(args)
+    fresh = args.model is None
+    fitting = given(args, ["kind", "causes"])
     options = given(args, _ROLES) | {"trust": args.trust, "aside": args.drop}
     if fresh:
         model = fit_table(table, **options, **fitting, attributes=args.attributes, random_state=args.seed)
@@ -116,7 +118,8 @@ def _write_networks(groups: Any, folder: Path) -> None:
 
 def networks(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     "Learn and compare the groups' networks."
-    table, nodes = main_table(args).drop(columns=args.drop), None
+    table = main_table(args).drop(columns=args.drop)
+    nodes = None
     if args.nodes:
         nodes = mg.read_table(args.nodes)
         nodes = nodes.set_index(nodes.columns[0])

@@ -75,7 +75,9 @@ class OutputFolder:
     "Where one run of a command writes. Making it checks the folder, and changes nothing."
 
     def __init__(self, args: Namespace) -> None:
-        self.args, self.path, self.analysis = args, args.out, _analysis(args)
+        self.args = args
+        self.path = args.out
+        self.analysis = _analysis(args)
         self.written: list[Path] = []
         self.work = self.path  # where this run keeps its `trials/`
         if self.has_study and args.overwrite:
@@ -96,7 +98,8 @@ class OutputFolder:
 
     def _old_files(self) -> list[Path]:
         "The files that have this command's names, but for the model that it is scoring with."
-        names, model = OUTPUTS[self.args.command], getattr(self.args, "model", None)
+        names = OUTPUTS[self.args.command]
+        model = getattr(self.args, "model", None)
         found = [path for path in self.path.glob("*") if any(fnmatch(path.name, name) for name in names)]
         return sorted(path for path in found if not (path.suffix == ".mgrgcnn" and _same(path, model)))
 

@@ -86,8 +86,10 @@ def compare_networks(
     random_state: int | None = 0,
 ) -> NetworkComparison:
     "Learn a network for each group, and test how they differ."
-    table, model = as_table(table), clone(BDMCMC() if model is None else model)
-    roles, notes = assign_roles(table, group, variables, covariates, id), list[str]()
+    table = as_table(table)
+    model = clone(BDMCMC() if model is None else model)
+    roles = assign_roles(table, group, variables, covariates, id)
+    notes = list[str]()
     names = pd.Index(roles.nodes)
     model.set_params(n_jobs=n_jobs, progress=progress).check_settings(len(names))
     if not model.has_precision:

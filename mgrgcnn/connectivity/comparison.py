@@ -37,8 +37,10 @@ class Figures(Results):
     def _differences(self, contrast: str) -> tuple[pd.DataFrame, str]:
         "The differences that were found for a contrast, and a note if there are none."
         check_choice("contrast", contrast, self.contrasts()["contrast"].tolist())
-        found, names = pd.concat([self.edge_differences(), self.components()]), self.variables
-        found, matrix = found[found["contrast"] == contrast], np.zeros((len(names), len(names)))
+        found = pd.concat([self.edge_differences(), self.components()])
+        names = self.variables
+        found = found[found["contrast"] == contrast]
+        matrix = np.zeros((len(names), len(names)))
         matrix[names.get_indexer(found["source"]), names.get_indexer(found["target"])] = found["difference"]
         return pd.DataFrame(matrix + matrix.T, names, names), "" if len(
             found

@@ -101,7 +101,8 @@ def _by_group(contrast: Any, names: list[str]) -> dict[str, np.ndarray]:
 
 
 def _contrasts(samples: Samples, contrast: Any, group: str) -> list[Contrast]:
-    units, names = samples.rows.groupby("unit").first(), np.array(samples.names)
+    units = samples.rows.groupby("unit").first()
+    names = np.array(samples.names)
     numbers = pd.DataFrame(samples.numbers).groupby(samples.rows["unit"]).mean().to_numpy()
     numbers = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0).clip(1e-300)
     if contrast == "trend" or (contrast is None and units["level"].nunique() > MAX_GROUPS):
@@ -119,14 +120,16 @@ def _contrasts(samples: Samples, contrast: Any, group: str) -> list[Contrast]:
 # %% ../../nbs/11_connectivity/09_contrasts.ipynb #00c88af3
 def _inflation(contrast: Contrast, basis: np.ndarray, units: np.ndarray) -> float:
     by_unit = contrast.by_unit(units.max() + 1)
-    w, leverage = (by_unit / np.bincount(units))[units], np.vecdot(basis, basis)
+    w = (by_unit / np.bincount(units))[units]
+    leverage = np.vecdot(basis, basis)
     variance = w**2 @ (1 - 2 * leverage) + np.sum((basis.T @ (w[:, None] * basis)) ** 2)
     return float(variance / (w**2 @ (1 - leverage) ** 2))
 
 
 def make_contrasts(samples: Samples, contrast: Any, group: str) -> list[Contrast]:
     "The contrasts that the argument `contrast` stands for."
-    contrasts, basis = _contrasts(samples, contrast, group), samples.basis()
+    contrasts = _contrasts(samples, contrast, group)
+    basis = samples.basis()
     for found in contrasts:
         found.inflation = _inflation(found, basis, samples.rows["unit"].to_numpy())
     return contrasts

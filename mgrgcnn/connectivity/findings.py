@@ -67,7 +67,8 @@ def _adjusted(
 
 # %% ../../nbs/11_connectivity/11_findings.ipynb #9cadc347
 def _statistic_table(contrast: Contrast, values: pd.Series, s: np.ndarray, T: np.ndarray) -> dict:
-    difference, (n_a, n_b) = contrast.weights @ s[contrast.units], contrast.sizes
+    difference = contrast.weights @ s[contrast.units]
+    n_a, n_b = contrast.sizes
     value_a = values.to_numpy() + s[contrast.units].mean(axis=0) - n_b / (n_a + n_b) * difference
     return {
         "statistic": values.index,
@@ -86,7 +87,8 @@ def _local_tables(
     p = len(names)
     codes, labels = block_codes(blocks, names)
     difference, T = np.vstack(tally.observed).T
-    (i, j), (b, a) = np.triu_indices(p, 1), np.tril_indices(len(labels))
+    i, j = np.triu_indices(p, 1)
+    b, a = np.tril_indices(len(labels))
     difference += pooled.as_matrix(pooled.correction(contrast.by_unit(len(pooled.groups))))[i, j]
     gain = (pooled.probabilities * np.sign(pooled.weights))[i, j] * difference
     largest, found = component_masses(tally, p)

@@ -24,7 +24,8 @@ def _triangle_gradient(A: np.ndarray, u: np.ndarray) -> np.ndarray:
 
 def _path_gradients(presence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "Of the path length and of the efficiency."
-    (distances, parents), p = shortest_paths(presence), len(presence)
+    distances, parents = shortest_paths(presence)
+    p = len(presence)
     reached = parents >= 0
     slopes = [-1 / reached.sum() * reached, reached / distances.clip(0.5) ** 2 / (p * (p - 1))]
     edges = (parents * p + np.arange(p))[reached]
@@ -37,15 +38,16 @@ def presence_gradients(
     weights: np.ndarray, values: dict[str, float], jitter: np.ndarray
 ) -> dict[str, np.ndarray]:
     "The gradient of each statistic, whose `values` are known, with respect to each edge's presence."
-    A, roots, p = 1.0 * (weights != 0), np.cbrt(abs(weights)), len(weights)
+    A = 1.0 * (weights != 0)
+    roots = np.cbrt(abs(weights))
+    p = len(weights)
     degree, n_edges = A.sum(axis=1), A.sum() / 2
     u = (degree > 1) / (degree * (degree - 1)).clip(1)
     dilution = ((sparse.csr_array(A) @ A) * A).sum(axis=1) * (2 * degree - 1) * u**2 / p
-    dC, (dL, efficiency) = (
-        _triangle_gradient(A, u) - np.add.outer(dilution, dilution),
-        _path_gradients(A * jitter),
-    )
-    small_world, random = (dC - values["small_world"] * dL) / values["path_length"], random_ratio(p, n_edges)
+    dC = _triangle_gradient(A, u) - np.add.outer(dilution, dilution)
+    dL, efficiency = _path_gradients(A * jitter)
+    small_world = (dC - values["small_world"] * dL) / values["path_length"]
+    random = random_ratio(p, n_edges)
     slope = (random_ratio(p, min(1.2 * n_edges, p * (p - 1) / 2)) - random_ratio(p, 0.8 * n_edges)) / (
         0.4 * n_edges
     )

@@ -39,8 +39,10 @@ class SeparateChains:
     "The chains of several groups, advanced as one."
 
     def __init__(self, chains: list[Chain]) -> None:
-        self.chains, self.shape = chains, (len(chains), *chains[0].shape)
-        self.work, self.overhead = sum(chain.work for chain in chains), sum(chain.overhead for chain in chains)
+        self.chains = chains
+        self.shape = (len(chains), *chains[0].shape)
+        self.work = sum(chain.work for chain in chains)
+        self.overhead = sum(chain.overhead for chain in chains)
         self.sizes = np.zeros((len(chains), 0), dtype=int)  # by group and sweep
 
     def _sweeps(self, credit: np.ndarray, sizes: np.ndarray) -> int:
@@ -77,10 +79,8 @@ class JointChain(SeparateChains):
         if not isinstance(updates[0], BirthDeath) or updates[0].ratio.n_fresh_sweeps:
             return  # the other samplers don't know an edge's odds
         states = State(*map(np.array, zip(*(chain.state for chain in self.chains), strict=True)))
-        S, n = (
-            np.array([chain.data.S for chain in self.chains]),
-            np.array([chain.data.n for chain in self.chains]),
-        )
+        S = np.array([chain.data.S for chain in self.chains])
+        n = np.array([chain.data.n for chain in self.chains])
         log_h = np.array([update.ratio.by_pair for update in updates])
         ratio = updates[0].ratio._replace(by_pair=np.zeros_like(log_h[0]))
         sweep_together(states, S, n, log_h, ratio, log_odds, updates[0].reversible, self.chains[0].rng)
@@ -113,12 +113,12 @@ JOINT_BUDGET = 3e11  # the operations that a chain may take, by default
 
 def _part(run: Run, chains: list, group: int) -> Run:
     "One group's part of a run."
-    sizes, first, stages = np.array([chain.sizes[group] for chain in chains]), run.n_burn_in, []
+    sizes = np.array([chain.sizes[group] for chain in chains])
+    first = run.n_burn_in
+    stages = []
     for stage in run.stages:
-        credit, last = (
-            np.split(stage.credit, len(chains[0].chains), axis=1)[group],
-            first + stage.sizes.shape[1],
-        )
+        credit = np.split(stage.credit, len(chains[0].chains), axis=1)[group]
+        last = first + stage.sizes.shape[1]
         draws = {sweep: tuple(draw.groups[group] for draw in found) for sweep, found in stage.draws.items()}
         stages.append(Stage(credit, sizes[:, first:last], draws, 0))
         first = last

@@ -53,7 +53,8 @@ class Tally:
     observed: list[np.ndarray]  # the difference and T of every pair
 
     def __add__(self, other: "Tally") -> "Tally":
-        largest, sums = np.maximum(self.largest, other.largest), self.sums + other.sums
+        largest = np.maximum(self.largest, other.largest)
+        sums = self.sums + other.sums
         return Tally(largest, sums, self.passed + other.passed, self.observed + other.observed)
 
 
@@ -66,7 +67,9 @@ def block_pairs(blocks: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 def _tally(
     pooled: Pooled, nodes: slice, contrasts: list[Contrast], shuffles: list, blocks: np.ndarray
 ) -> list[Tally]:
-    (i, j, s), p, tallies = pooled.scores.of_pairs(nodes), len(blocks), []
+    i, j, s = pooled.scores.of_pairs(nodes)
+    p = len(blocks)
+    tallies = []
     targets = np.r_[i, j, p + block_pairs(blocks, i, j)]
     shape = (p + (blocks.max() + 1) * (blocks.max() + 2) // 2, len(i))
     adding = sparse.csr_array(
@@ -87,7 +90,8 @@ def tally_pairs(
     pooled: Pooled, contrasts: list[Contrast], shuffles: list, blocks: np.ndarray, n_jobs: Any, progress: bool
 ) -> list[Tally]:
     "The tally of each contrast, over all the pairs."
-    p, height = len(blocks), max(len(pooled.scores.E), len(shuffles[0]))
+    p = len(blocks)
+    height = max(len(pooled.scores.E), len(shuffles[0]))
     tasks = [
         (pooled, nodes, contrasts, shuffles, blocks)
         for nodes in chunks(p - 1, CELLS_PER_TASK // (height * p) + 1)
@@ -106,7 +110,8 @@ def component_masses(tally: Tally, p: int) -> tuple[np.ndarray, np.ndarray]:
     labels = connected_components(sparse.coo_array((row * 0 + 1, (row * p + i, row * p + j)), (size, size)))[1][
         row * p + i
     ]
-    masses, largest = np.bincount(labels, passed[:, 3])[labels], np.zeros(len(tally.largest))
+    masses = np.bincount(labels, passed[:, 3])[labels]
+    largest = np.zeros(len(tally.largest))
     np.maximum.at(largest, row, masses)
     return largest, np.c_[i, j, labels, masses][row == 0]
 

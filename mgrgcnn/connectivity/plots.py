@@ -26,7 +26,8 @@ def _strongest(matrix: pd.DataFrame, count: int) -> np.ndarray:
 
 def _label_ring(ax: Any, names: pd.Index, points: np.ndarray, size: float) -> None:
     for name, point in zip(names, points, strict=True):
-        direction, flipped = np.exp(1j * np.angle(point)), point.real < 0
+        direction = np.exp(1j * np.angle(point))
+        flipped = point.real < 0
         turn = {"rotation": np.angle(direction, deg=True) + 180 * flipped, "rotation_mode": "anchor"}
         side = "right" if flipped else "left"
         ax.text(
@@ -43,22 +44,28 @@ def plot_connectogram(
     "The variables on a circle, by block, with an arc for each edge. Of many, only linked ones are shown."
     from matplotlib.collections import LineCollection
 
-    (codes, labels), weights = block_codes(blocks, matrix.columns), _strongest(matrix, max_edges)
+    codes, labels = block_codes(blocks, matrix.columns)
+    weights = _strongest(matrix, max_edges)
     linked = (weights + weights.T).any(axis=0)
     shown = linked if len(codes) > MAX_NAMED and 0 < linked.sum() <= MAX_NAMED else codes >= 0
-    names, codes, weights = matrix.columns[shown], codes[shown], weights[np.ix_(shown, shown)]
+    names = matrix.columns[shown]
+    codes = codes[shown]
+    weights = weights[np.ix_(shown, shown)]
     place = np.argsort(np.argsort(codes, kind="stable")) + codes * len(codes) / 60
-    points, t = np.exp(2j * np.pi * place / (len(codes) * (1 + len(labels) / 60))), np.linspace(0, 1, 25)
+    points = np.exp(2j * np.pi * place / (len(codes) * (1 + len(labels) / 60)))
+    t = np.linspace(0, 1, 25)
     i, j = np.nonzero(weights)
     bend = (points[i] + points[j]) / 2 * 0.85 * (1 - abs(points[i] - points[j]) / 2)
     arcs = np.outer(points[i], (1 - t) ** 2) + np.outer(bend, 2 * t * (1 - t)) + np.outer(points[j], t**2)
-    ax, widths = new_axes(ax, (7.5, 7.5)), 0.4 + 2 * abs(weights[i, j]) / abs(weights).max().clip(1e-9)
+    ax = new_axes(ax, (7.5, 7.5))
+    widths = 0.4 + 2 * abs(weights[i, j]) / abs(weights).max().clip(1e-9)
     colours = [colour(int(weight > 0)) for weight in weights[i, j]]
     segments = list(np.stack([arcs.real, arcs.imag], axis=-1))
     ax.add_collection(LineCollection(segments, colors=colours, linewidths=widths, alpha=0.7))
     ax.scatter(points.real, points.imag, s=12, c=[("#222222", "#999999")[code % 2] for code in codes], zorder=3)
     if len(names) > MAX_NAMED:
-        names, points = labels, np.array([points[codes == k].mean() for k in range(len(labels))])
+        names = labels
+        points = np.array([points[codes == k].mean() for k in range(len(labels))])
     size = 8 if len(names) <= 50 else 6
     _label_ring(ax, names, points, size)
     share = min(0.55 * size * names.map(str).str.len().max() / 240, 0.6)  # of the radius, for the labels
@@ -91,10 +98,8 @@ def plot_glass_brain(
 
     plotting = require("nilearn.plotting", "brain")
     places = node_places(coordinates, matrix.columns)
-    ax, weights = (
-        new_axes(ax, (9, 3.2), layout="none", gridspec_kw={"left": 0.01, "right": 0.89}),
-        _strongest(matrix, max_edges),
-    )
+    ax = new_axes(ax, (9, 3.2), layout="none", gridspec_kw={"left": 0.01, "right": 0.89})
+    weights = _strongest(matrix, max_edges)
     limit = abs(weights).max() or 1
     plotting.plot_connectome(
         weights + weights.T,

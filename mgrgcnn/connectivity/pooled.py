@@ -54,7 +54,8 @@ def _mean_of(members: np.ndarray) -> np.ndarray:
 # %% ../../nbs/11_connectivity/06_pooled.ipynb #bf38e679
 def attenuation(rho: np.ndarray, n: float, n_cells: int, scored: np.ndarray) -> np.ndarray:
     "The mean change in the correlations `rho` of a group, of whose columns some became normal scores."
-    delta, squares = (0.95 * np.log(np.log(max(n, 5))) - 0.17) / n, (rho**2).clip(max=1)
+    delta = (0.95 * np.log(np.log(max(n, 5))) - 0.17) / n
+    squares = (rho**2).clip(max=1)
     by_ranks = np.where(
         np.outer(scored, scored), (1 - squares**2) ** 0.38, np.add.outer(scored * 0.5, scored * 0.5)
     )
@@ -112,13 +113,15 @@ def _run_chain(
     model: BDMCMC, columns: Columns, names: pd.Index, seed: Any
 ) -> tuple[np.ndarray, list[Draw], np.ndarray]:
     "The edge probabilities of one chain, its draws, and its draws of the Gaussian values."
-    rng, (p, n) = np.random.default_rng(seed), columns.Z.shape
+    rng = np.random.default_rng(seed)
+    p, n = columns.Z.shape
     chain = model.new_chain(columns.data_step(rng), names, model.graph_prior(names), rng)
     n_sweeps = model.n_sweeps or int(np.clip(POOLED_WORK / chain.work, 100, 4000))
     n_draws = min(MOST_DRAWS, n_sweeps)
     if columns.is_latent:
         n_draws = min(n_draws, max(int(MOST_LATENT_CELLS / (n * p)), 4))
-    burn_in, between = n_sweeps // 4, max(3 * n_sweeps // 4 // n_draws, 1)
+    burn_in = n_sweeps // 4
+    between = max(3 * n_sweeps // 4 // n_draws, 1)
 
     chain.advance(np.zeros((p, p)), np.zeros(burn_in, dtype=int))
     credit, draws = np.zeros((p, p)), []

@@ -50,7 +50,8 @@ def verdict(groups: Results) -> str:
 
 def node_list(groups: Results, most: int | None = None) -> str:
     "The nodes, and the columns that aren't."
-    names, left_out = groups.variables.tolist(), groups.settings["left_out"]
+    names = groups.variables.tolist()
+    left_out = groups.settings["left_out"]
     shown = ", ".join(names[:most]) + (" and so on" if len(names[:most]) < len(names) else "")
     others = f" Left out, as covariates or ids: {', '.join(left_out)}." if left_out else ""
     return f"{_counted(len(names), 'node')}: {shown}.{others}"
@@ -58,7 +59,8 @@ def node_list(groups: Results, most: int | None = None) -> str:
 
 def methods(groups: Results) -> str:
     "A paragraph to adapt for a paper."
-    settings, network = groups.settings, next(iter(groups.networks.values()))
+    settings = groups.settings
+    network = next(iter(groups.networks.values()))
     sizes = ", ".join(f"{name} (n = {size})" for name, size in groups.sizes.items())
     adjusted = f", adjusted for {', '.join(settings['covariates'])}" if settings["covariates"] else ""
     model = (

@@ -101,7 +101,8 @@ class Groups(Tests):
         values, s, slopes = statistic_scores(self.pooled, members)
         tables = {}
         for number, group in enumerate(self.networks):
-            own, terms = s[self.pooled.groups == number], self.pooled.corrections[number, :, None] * slopes
+            own = s[self.pooled.groups == number]
+            terms = self.pooled.corrections[number, :, None] * slopes
             mean = values + own.mean(axis=0) + terms.sum(axis=0)
             width = ndtri(0.975) * np.sqrt(own.var(axis=0, ddof=1) / len(own) + (terms**2).sum(axis=0))
             tables[group] = pd.DataFrame({"mean": mean, "low": mean - width, "high": mean + width})
@@ -138,7 +139,9 @@ class Groups(Tests):
     def block_summary(self, blocks: Any = None, matched: bool = True) -> pd.DataFrame:
         "Within and between blocks: the expected edges, their density, and the summed size of their weights."
         codes, labels = block_codes(self.blocks if blocks is None else blocks, self.variables)
-        members, (a, b), tables = np.eye(len(labels))[codes], np.triu_indices(len(labels)), {}
+        members = np.eye(len(labels))[codes]
+        a, b = np.triu_indices(len(labels))
+        tables = {}
 
         def total(matrix: Any) -> np.ndarray:
             return (members.T @ (np.asarray(matrix) * (1 - np.eye(len(codes)))) @ members)[a, b] / (

@@ -157,7 +157,8 @@ def prepare_samples(table: pd.DataFrame, roles: Roles, likelihood: str) -> Sampl
     people = pd.factorize(table[roles.ids[0]], use_na_sentinel=False)[0] if roles.ids else np.arange(len(table))
     labels = [name for name in roles.covariates if is_categorical(table[name])]
     table = table.assign(**{name: without_lone_categories(table[name], people, MIN_GROUP) for name in labels})
-    (rows, names), nodes = describe_rows(table, roles), pd.Index(roles.nodes)
+    rows, names = describe_rows(table, roles)
+    nodes = pd.Index(roles.nodes)
     values = _without_lone_values(check_variables(table[nodes], likelihood), rows["subject"].to_numpy())
     for group, name in enumerate(names):
         own = values[rows["group"] == group]

@@ -16,7 +16,8 @@ from scipy.spatial.distance import squareform
 # %% ../../nbs/11_connectivity/07_statistics.ipynb #2471f8e2
 def clustering(weights: sparse.csr_array) -> float:
     "The mean clustering coefficient, for weights from 0 to 1."
-    roots, degree = weights.power(1 / 3), np.diff(weights.indptr)
+    roots = weights.power(1 / 3)
+    degree = np.diff(weights.indptr)
     return float(np.mean(((roots @ roots) * roots).sum(axis=1) / (degree * (degree - 1)).clip(1)))
 
 
@@ -48,7 +49,8 @@ def graph_statistics(weights: np.ndarray) -> dict[str, float]:
     "The statistics of a whole network, from its partial correlations with a zero diagonal."
     weighted = abs(sparse.csr_array(weights))
     graph, p = weighted.sign(), len(weights)
-    C, (L, efficiency) = clustering(graph), path_statistics(graph)
+    C = clustering(graph)
+    L, efficiency = path_statistics(graph)
     return {
         "density": graph.nnz / (p * (p - 1)),
         "clustering": C,
@@ -63,7 +65,8 @@ def graph_statistics(weights: np.ndarray) -> dict[str, float]:
 # %% ../../nbs/11_connectivity/07_statistics.ipynb #9988730d
 def betweenness(graph: sparse.csr_array) -> np.ndarray:
     "The normalised betweenness of each node."
-    distances, p = shortest_path(graph, method="D", unweighted=True), graph.shape[0]
+    distances = shortest_path(graph, method="D", unweighted=True)
+    p = graph.shape[0]
     farthest = int(distances[np.isfinite(distances)].max())
     paths = np.eye(p)
     credit = np.zeros((p, p))

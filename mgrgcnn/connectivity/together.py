@@ -83,7 +83,9 @@ def sweep_together(
         groups.append(
             Group(states.graph[g], S[g], GraphPrior(log_h[g], flat), new_visit(states.Sigma[g]), new_edges(p))
         )
-    shared, everywhere, k = new_edges(p), np.empty(p, np.bool_), np.empty(len(S), np.int64)
+    shared = new_edges(p)
+    everywhere = np.empty(p, np.bool_)
+    k = np.empty(len(S), np.int64)
     for j in range(p):
         for g, group in enumerate(groups):
             k[g] = begin_visit(group.visit, j, group.graph[j], S[g, j])

@@ -66,10 +66,8 @@ def _packed(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     elif isinstance(value, Mapping):
         kind, parts = "dict", list(value.items())
     elif isinstance(value, pd.DataFrame):
-        kind, parts = (
-            "table",
-            [value.index.name, {name: c.to_numpy(na_value=np.nan) for name, c in value.items()}],
-        )
+        kind = "table"
+        parts = [value.index.name, {name: c.to_numpy(na_value=np.nan) for name, c in value.items()}]
     elif isinstance(value, sparse.coo_array):
         kind, parts = "sparse", [value.data, value.coords, value.shape]
     else:
@@ -123,7 +121,9 @@ def read_archive(path: str | Path) -> tuple[int, Any]:
         with safe_open(path, "numpy") as file:
             header, keys = file.metadata() or {}, file.keys()
             arrays = {key: file.get_tensor(key) for key in keys}
-        version, text, checksum = int(header["format"]), header.get("model", ""), header.get("sha256")
+        version = int(header["format"])
+        text = header.get("model", "")
+        checksum = header.get("sha256")
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise damaged from None
     if version > FORMAT_VERSION:

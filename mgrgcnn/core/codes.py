@@ -43,7 +43,8 @@ def refuse_codes(table: pd.DataFrame, trust: Collection[str] = ()) -> None:
     checked = [
         j for j, (name, kind) in enumerate(table.dtypes.items()) if kind.kind in "iuf" and name not in trust
     ]
-    names, numbers = table.columns.tolist(), table.take(checked, axis=1).to_numpy(dtype=float, na_value=np.nan)
+    names = table.columns.tolist()
+    numbers = table.take(checked, axis=1).to_numpy(dtype=float, na_value=np.nan)
     found = {}
     for j, values in zip(checked, numbers.T, strict=True):
         if codes := suspected_codes(values):

@@ -60,7 +60,8 @@ def _await_workers(backend: Any) -> None:
 
 
 def _results(calls: list, n_jobs: int, ordered: bool, threads: bool) -> Iterator[Any]:
-    backend, options = get_active_backend()[0], {"prefer": "threads" if threads else None}
+    backend = get_active_backend()[0]
+    options = {"prefer": "threads" if threads else None}
     if hasattr(backend, "wait_for_workers_timeout"):
         _await_workers(backend)
         options["pre_dispatch"] = "all"

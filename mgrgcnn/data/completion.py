@@ -39,7 +39,8 @@ class Gaussian:
 
     def guess(self, Z: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
         "The conditional means. For training rows, `own` is what each added to the covariance."
-        X, n = Z.clip(-self.limit, self.limit) - self.mean, 0 if own is None else len(own)
+        X = Z.clip(-self.limit, self.limit) - self.mean
+        n = 0 if own is None else len(own)
         if own is not None:
             X[:n] = conditional_without(self.precision, X[:n], own, 1)
         for rows in chunks(len(X) - n, MAX_FITTED_ROWS):
@@ -54,10 +55,13 @@ EM_BUDGET = 1e8  # multiplications; it buys a small table up to ten rounds, and 
 def fit_gaussian(Z: np.ndarray, min_count: int, limit: Any, prior: float = 1) -> tuple[Gaussian, np.ndarray]:
     "The model and `own`. `Z` is standardised, with its rows in random order; `prior` scales the shrinkage."
     X = Z[:MAX_FITTED_ROWS].clip(-limit, limit)
-    (n, p), missing = X.shape, np.isnan(X)
+    n, p = X.shape
+    missing = np.isnan(X)
     typical = np.sort(X, axis=0)[(~missing).sum(axis=0) // 2, np.arange(p)]
     shared = ((typical != X) & ~missing).sum(axis=0) >= min_count
-    filled, spread, shrinkage = np.nan_to_num(X), np.diag(missing.sum(axis=0) * 1.0), p / (n + p)
+    filled = np.nan_to_num(X)
+    spread = np.diag(missing.sum(axis=0) * 1.0)
+    shrinkage = p / (n + p)
     n_rounds = int(np.clip(EM_BUDGET / (n * p * p), 2, 10)) if missing.any() else 1
     for remaining in range(n_rounds, -1, -1):
         mean = filled.mean(axis=0)
@@ -66,7 +70,8 @@ def fit_gaussian(Z: np.ndarray, min_count: int, limit: Any, prior: float = 1) ->
         precision = inv((1 - shrinkage) * scatter / n + shrinkage * np.eye(p), assume_a="pos")
         if remaining:
             shrinkage = 1 - n / (n + prior * p * np.mean(1 / precision.diagonal()) ** 0.5)
-            filled, spread = mean + conditional(precision, X - mean), summed_covariance(precision, missing)
+            filled = mean + conditional(precision, X - mean)
+            spread = summed_covariance(precision, missing)
     model = Gaussian(mean, precision.diagonal().copy(), squareform(precision, checks=False), limit)
     return model, own * np.sqrt((1 - shrinkage) / n)
 
@@ -111,11 +116,13 @@ def fit_completer(Z: np.ndarray, min_count: int, rng: np.random.Generator) -> tu
     if len(columns) < 2:
         return Completer(cautious), (own, None)
     bold, bold_own = fit_gaussian(Z[:, columns], min_count, CLIP * (reach[columns] // CLIP + 1), BOLD_PRIOR)
-    parts, sums = np.full(Z.shape, -1), np.zeros((4, len(columns)))
+    parts = np.full(Z.shape, -1)
+    sums = np.zeros((4, len(columns)))
     parts[:, columns] = rng.integers(N_PARTS, size=(len(Z), len(columns)))
     for part in range(N_PARTS if Z.size * Z.shape[1] < EM_BUDGET else 1):
         holes = np.where(parts == part, np.nan, Z)
-        scored, first = ((parts == part) & ~np.isnan(Z))[:, columns], cautious.guess(holes, own)[:, columns]
+        scored = ((parts == part) & ~np.isnan(Z))[:, columns]
+        first = cautious.guess(holes, own)[:, columns]
         error, step = (
             np.where(scored, x - first, 0) for x in (Z[:, columns], bold.guess(holes[:, columns], bold_own))
         )

@@ -36,7 +36,8 @@ def _integrate_out(K: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.ndarray
     "The covariance of the block `a` given the rest, minus its slopes on the rest, and the rest's precision."
     if not a.any():
         return K[:0, :0], K[:0], K
-    covariance, across = inv(K[a][:, a], assume_a="pos", check_finite=False), K[a][:, ~a]
+    covariance = inv(K[a][:, a], assume_a="pos", check_finite=False)
+    across = K[a][:, ~a]
     slopes = covariance @ across
     return covariance, slopes, K[~a][:, ~a] - across.T @ slopes
 
@@ -56,7 +57,8 @@ def solve_gaps(K: np.ndarray, missing: np.ndarray, sides: np.ndarray) -> np.ndar
     solved = np.zeros(sides.shape)
     for rows, a in _shared_gaps(missing):
         covariance, slopes, precision = _integrate_out(K, a)
-        b_a, b_r = sides[:, rows].compress(a, axis=2), sides[:, rows].compress(~a, axis=2)
+        b_a = sides[:, rows].compress(a, axis=2)
+        b_r = sides[:, rows].compress(~a, axis=2)
         b_r -= b_a @ slopes
         x_r = np.zeros(b_r.shape)
         for i, m, place in _stacks(missing[rows][:, ~a]):

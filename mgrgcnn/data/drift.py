@@ -40,7 +40,8 @@ def odd_cells(encoder: Encoder, table: pd.DataFrame) -> pd.DataFrame:
 
 def patient_flags(odd: pd.DataFrame) -> pd.Series:
     "What is odd about each patient, in words; empty for most."
-    flags, is_odd = np.full(len(odd), "", dtype=object), odd.to_numpy() == 1
+    flags = np.full(len(odd), "", dtype=object)
+    is_odd = odd.to_numpy() == 1
     for row in np.flatnonzero(is_odd.any(axis=1)):
         flags[row] = "unlike the training table: " + ", ".join(odd.columns[is_odd[row]])
     flags[np.isnan(odd.to_numpy()).all(axis=1)] = "no feature is known"
@@ -76,8 +77,10 @@ def changed_columns(encoder: Encoder, table: pd.DataFrame, odd: pd.DataFrame) ->
     "The features that have changed as a whole, each with what was seen. `odd` is from `odd_cells`."
     if len(table) < MIN_VALUES:
         return {}
-    columns, cells = [encoder.schema.columns[name] for name in odd], odd.to_numpy()
-    n_known, n_odd = (~np.isnan(cells)).sum(axis=0), (cells == 1).sum(axis=0)
+    columns = [encoder.schema.columns[name] for name in odd]
+    cells = odd.to_numpy()
+    n_known = (~np.isnan(cells)).sum(axis=0)
+    n_odd = (cells == 1).sum(axis=0)
     surprising = bdtrc(n_odd - 1, n_known, [column.stray for column in columns]) < SURPRISE
     many = (n_odd >= MIN_VALUES) & surprising
     changed = {
@@ -87,10 +90,8 @@ def changed_columns(encoder: Encoder, table: pd.DataFrame, odd: pd.DataFrame) ->
         for name in odd.columns[many]
     }
     sample = pd.DataFrame(as_numbers(table.iloc[:: len(table) // 500 + 1], encoder.numeric))
-    outside, medians = (
-        _outside(encoder, sample.to_numpy(), ODD_MARGIN / 5).sum(axis=0),
-        sample.median().tolist(),
-    )
+    outside = _outside(encoder, sample.to_numpy(), ODD_MARGIN / 5).sum(axis=0)
+    medians = sample.median().tolist()
     for name, column, n, n_outside, median in zip(
         encoder.numeric, columns, sample.count(), outside, medians, strict=False
     ):

@@ -107,7 +107,8 @@ class Encoder:
 # %% ../../nbs/02_data/01_encoding.ipynb #bdc44b8b
 def _decoded(encoder: Encoder, matrix: np.ndarray) -> dict[str, Any]:
     "The values of each column that has any."
-    values, start = matrix * encoder.scale + encoder.centre, len(encoder.numeric)
+    values = matrix * encoder.scale + encoder.centre
+    start = len(encoder.numeric)
     columns = encoder.schema.columns
     decoded = {name: column.usual for name, column in columns.items() if column.usual is not None}
     for name, numbers in zip(encoder.numeric, values.T, strict=False):

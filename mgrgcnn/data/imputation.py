@@ -65,7 +65,8 @@ def _usable_columns(table: pd.DataFrame, trust: list[str]) -> dict[str, Coded]:
     ids = id_names(table)
     names = [name for name in table if name in trust or not (name in ids or identifies(table[name]))]
     refuse_codes(table[names], trust)
-    coded, fewest = {name: code_column(table[name]) for name in names}, max(min_group(len(table)), 2)
+    coded = {name: code_column(table[name]) for name in names}
+    fewest = max(min_group(len(table)), 2)
     usable = {name: column for name, column in coded.items() if (column.codes >= 0).sum() >= fewest}
     if left := [name for name in table if name not in usable and table[name].isna().any()]:
         warnings.warn(
@@ -115,7 +116,8 @@ def impute(
     "Copies of `table`, each with its own random draw in every missing cell. `pool` combines their analyses."
     check_count("n_imputations", n_imputations)
     names = table.columns if isinstance(table, pd.DataFrame) else as_table(table).columns
-    table, rng = as_table(table), np.random.default_rng(spawn_seeds(random_state, 1))
+    table = as_table(table)
+    rng = np.random.default_rng(spawn_seeds(random_state, 1))
     columns = _usable_columns(table, as_names(trust))
     if sum(column.n_channels for column in columns.values()) > MAX_CHANNELS:
         raise InputError(f"impute takes up to {MAX_CHANNELS:,} columns, counting each category. Select some.")

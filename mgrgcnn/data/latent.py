@@ -63,7 +63,8 @@ def draw_donors(
 ) -> np.ndarray:
     "For each of the `gaps`, the row whose value it takes. `variance` is that of the whole channel."
     rows = np.vstack([gaps, rng.integers(len(z), size=(N_CANDIDATES, len(gaps)), dtype=np.int32)])
-    values, centre = z.astype(np.float32).take(rows), centre[gaps].astype(np.float32)
+    values = z.astype(np.float32).take(rows)
+    centre = centre[gaps].astype(np.float32)
     log_weights = values**2 / float(2 * variance) - (values - centre) ** 2 / float(2 * sd**2)
     totals = np.exp(log_weights - log_weights.max(axis=0))
     for before, total in pairwise(totals):  # as cumsum, which is slow along the first axis
@@ -133,20 +134,27 @@ class Imputer:
     "A Markov chain over the gaps of some columns. Each has a code per cell, and its levels' channels."
 
     def __init__(self, columns: Sequence[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> None:
-        self.levels, self.gapped, self.rng, rows = [], [], rng, list[np.ndarray]()
+        self.levels = []
+        self.gapped = []
+        self.rng = rng
+        rows = list[np.ndarray]()
         for codes, points in columns:
-            levels, gaps, seen = codes.copy(), np.flatnonzero(codes < 0), codes[codes >= 0]
+            levels = codes.copy()
+            gaps = np.flatnonzero(codes < 0)
+            seen = codes[codes >= 0]
             levels[gaps] = rng.choice(seen, len(gaps))
             if len(gaps) and len(points):
                 is_coarse = np.bincount(seen).max() > COARSE * len(seen)
                 self.gapped.append(Column(len(rows) + np.arange(len(points)), levels, gaps, is_coarse))
             self.levels.append(levels)
             rows.extend(points[:, levels])
-        self.Z, self.K = _standardised(np.array(rows)), np.eye(len(rows))
+        self.Z = _standardised(np.array(rows))
+        self.K = np.eye(len(rows))
 
     def restart(self) -> None:
         "Draw all the gaps of each row at once."
-        ordered, blanked = [column for column in self.gapped if len(column.channels) == 1], self.Z.copy()
+        ordered = [column for column in self.gapped if len(column.channels) == 1]
+        blanked = self.Z.copy()
         for column in ordered:
             blanked[column.channels[0], column.gaps] = np.nan
         drawn = conditional(self.K, np.ascontiguousarray(blanked.T), self.rng).T
@@ -160,7 +168,8 @@ class Imputer:
         self.Z = Z = _standardised(self.Z)
         mean, K = draw_gaussian(Z.T, self.K, self.rng)
         Z -= mean[:, None]
-        self.K, variances = K, inv(K, assume_a="pos", check_finite=False).diagonal()
+        self.K = K
+        variances = inv(K, assume_a="pos", check_finite=False).diagonal()
         for part in chunks(len(self.gapped), BLOCK):
             block = np.concatenate([column.channels for column in self.gapped[part]])
             pulls, changes, done = K[block] @ Z, -Z[block], 0

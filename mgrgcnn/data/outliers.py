@@ -22,12 +22,11 @@ def wild_cells(values: np.ndarray, n_visits: int = 1) -> np.ndarray:
     "A mask of the cells that are far from the rest of their column, with nothing in their row to back them."
     frame = pd.DataFrame(values)
     distances = np.nan_to_num((frame - frame.median()).abs().to_numpy())
-    farthest, n_top = -np.sort(-distances, axis=0), np.ceil(MOST_WILD * frame.count().to_numpy()).astype(int)
+    farthest = -np.sort(-distances, axis=0)
+    n_top = np.ceil(MOST_WILD * frame.count().to_numpy()).astype(int)
     n_top = np.maximum(n_top, np.minimum(n_visits, frame.count().to_numpy() // MIN_GROUP))  # one subject's rows
-    wild, extreme = (
-        np.zeros(values.shape, dtype=bool),
-        distances > farthest[n_top.clip(max=len(values) - 1), frame.columns],
-    )
+    wild = np.zeros(values.shape, dtype=bool)
+    extreme = distances > farthest[n_top.clip(max=len(values) - 1), frame.columns]
     for j in np.flatnonzero(frame.count() >= MIN_GROUP):
         top = farthest[: n_top[j] + 1, j]
         if len(gaps := np.flatnonzero((top[:-1] > WILD_GAP * top[1:]) & (top[1:] > 0))):

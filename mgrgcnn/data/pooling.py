@@ -48,8 +48,10 @@ def pool(
     fits = list(fits) if isinstance(fits, Iterable) else [fits]
     if (m := len(fits)) < 2:
         raise InputError("pool needs a list of two fits or more: one for each table that impute gave.")
-    estimates, within = _gathered(fits, "params"), (_gathered(fits, "bse") ** 2).mean(axis=1)
-    estimate, between = estimates.mean(axis=1), (1 + 1 / m) * estimates.var(axis=1)
+    estimates = _gathered(fits, "params")
+    within = (_gathered(fits, "bse") ** 2).mean(axis=1)
+    estimate = estimates.mean(axis=1)
+    between = (1 + 1 / m) * estimates.var(axis=1)
     error, share = (within + between) ** 0.5, between / (within + between)
     complete = getattr(fits[0], "df_resid_inference", None) or getattr(fits[0], "df_resid", np.inf)
     df = 1 / (share**2 / (m - 1) + (1 + 2 / (complete + 1)) / (complete * (1 - share)))

@@ -87,7 +87,8 @@ def _category_column(column: pd.Series, subjects: np.ndarray, min_count: int) ->
     codes, subjects = codes[codes >= 0], subjects[codes >= 0]
     counts = subjects_per_code(codes, subjects)
     is_common = counts >= max(min_count, 1)
-    common, rare = [levels[code] for code in np.flatnonzero(is_common)], ~is_common[codes]
+    common = [levels[code] for code in np.flatnonzero(is_common)]
+    rare = ~is_common[codes]
     if not common:
         return Column("category", [], None, f"fewer than {min_count} subjects per category")
     unused = "constant" if len(common) == 1 and count_subjects(subjects[rare]) < min_count else ""

@@ -140,7 +140,8 @@ def _counts(column: pd.Series, subjects: np.ndarray, groups: list[np.ndarray]) -
     total |= _if_enough(known & ~total, subjects)
     if not (masks := _categories(column.where(total), subjects)):
         return {"under ten subjects": [""] * (1 + len(groups))}
-    shown, star = _shown_cells(masks, subjects, groups), "*" if (known & ~total).any() else ""
+    shown = _shown_cells(masks, subjects, groups)
+    star = "*" if (known & ~total).any() else ""
     return {
         name: [_share(mask, total) + star]
         + [_share(mask, rows) if (name, k) in shown else "" for k, rows in enumerate(groups)]
@@ -165,7 +166,8 @@ def _has_lone_values(values: np.ndarray, subjects: np.ndarray, groups: list[np.n
 def _rows(column: pd.Series, subjects: np.ndarray, groups: list[np.ndarray]) -> dict[str, list[str]]:
     if is_numeric(column):
         values = as_numbers(column.to_frame())[:, 0]
-        known, lone = ~np.isnan(values), lone_cells(values, subjects, MIN_GROUP)
+        known = ~np.isnan(values)
+        lone = lone_cells(values, subjects, MIN_GROUP)
         n_values = len(pd.unique(values[known & ~lone]))
         is_counted = n_values <= 2 or (n_values <= MOST_COUNTED and _has_lone_values(values, subjects, groups))
         if not is_counted or count_subjects(subjects[known & ~lone]) < MIN_GROUP:
@@ -199,7 +201,8 @@ def plot_missing(table: pd.DataFrame, by: str = "outcome", ax: Any = None) -> An
     table, ax = as_table(table), new_axes(ax, (8, 3.4))
     by, ids = _by(table, by), id_names(table)
     subjects = _subjects(table, ids)
-    groups, gaps = _groups(table, by, subjects), table.drop(columns=[*ids, by]).isna()
+    groups = _groups(table, by, subjects)
+    gaps = table.drop(columns=[*ids, by]).isna()
     for number, (name, members) in enumerate(groups.items()):
         if count_subjects(subjects[members]) >= MIN_GROUP:
             ax.plot(

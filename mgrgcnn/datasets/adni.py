@@ -46,7 +46,8 @@ def _visits(people: pd.DataFrame, severity: np.ndarray, rng: np.random.Generator
 
 
 def _diagnoses(visits: pd.DataFrame, tadpole: bool, rng: np.random.Generator) -> dict:
-    state, blank = visits["state"].to_numpy(), rng.random(len(visits)) < 0.05
+    state = visits["state"].to_numpy()
+    blank = rng.random(len(visits)) < 0.05
     before = np.where(visits["M"] == 0, state, np.roll(state, 1))
     words = np.array(["NL" if tadpole else "CN", "MCI", "Dementia"], dtype=object)
     text = np.where(tadpole & (before != state), words[before] + " to " + words[state], words[state])

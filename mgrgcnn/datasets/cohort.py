@@ -63,7 +63,8 @@ def make_cohort(
         raise InputError("Expected n_subjects >= 2, n_features >= 1, missing in [0, 1), prevalence in (0, 1).")
     rng = np.random.default_rng(random_state)
     years = rng.normal(73, 7.5, n_subjects).clip(54, 92).round(1)
-    male, severity = rng.random(n_subjects) < 0.59, rng.normal(size=n_subjects)
+    male = rng.random(n_subjects) < 0.59
+    severity = rng.normal(size=n_subjects)
     age, sex = (years - 73) / 7.5, male - 0.59
     modality = np.searchsorted(_MODALITIES["share"].cumsum(), (np.arange(n_features) + 0.5) / n_features)
 

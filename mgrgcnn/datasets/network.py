@@ -34,7 +34,8 @@ def simulate_graph(
     check_count("n_variables", n_variables, 3)
     p, rng = n_variables, np.random.default_rng(random_state)
     i, j = np.triu_indices(p, 1)
-    block, side = np.arange(p) * max(2, p // 20) // p, int(np.ceil(np.sqrt(p)))
+    block = np.arange(p) * max(2, p // 20) // p
+    side = int(np.ceil(np.sqrt(p)))
     match family:
         case "random" | "cluster":
             allowed = np.flatnonzero((block[i] == block[j]) | (family == "random"))
@@ -120,7 +121,8 @@ def make_network(
         simulate_graph(family, n_variables, n_edges, rng) if isinstance(graph, str) else check_adjacency(graph)
     )
     covariance = np.linalg.inv(K := _precision(family, graph, strength, rng))
-    spread, names = np.sqrt(covariance.diagonal()), [f"x{j}" for j in range(len(graph))]
+    spread = np.sqrt(covariance.diagonal())
+    names = [f"x{j}" for j in range(len(graph))]
     z = rng.normal(size=(n_subjects, len(graph))) @ np.linalg.cholesky(covariance).T / spread
     matrices = (pd.DataFrame(matrix, names, names) for matrix in (graph, K * np.outer(spread, spread)))
     return SimulatedNetwork(pd.DataFrame(forms[columns](z), columns=names), *matrices)

@@ -89,7 +89,8 @@ def make_visits(
     onset, death, leaves = truth.times.to_numpy().T
     planned = gap * (plan + (plan > 0) * rng.uniform(-jitter, jitter, (n_subjects, len(plan))))
     who, number = np.nonzero(planned < np.minimum(death, leaves)[:, None])
-    year, seen = planned[who, number], people.iloc[who].reset_index()
+    year = planned[who, number]
+    seen = people.iloc[who].reset_index()
     reported = np.where((death <= years) & (registry | (death < leaves)), death, np.nan)
     visits = seen[["id"]].assign(
         year=year.round(3),

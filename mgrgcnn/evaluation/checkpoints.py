@@ -74,7 +74,9 @@ class Checkpoints:
     def __init__(
         self, folder: str | Path, identity: dict[str, Any], models: dict[str, Any], splits: list[Split]
     ) -> None:
-        self.folder, self.labels, self.splits = Path(folder) / "trials", identity["outcome"], splits
+        self.folder = Path(folder) / "trials"
+        self.labels = identity["outcome"]
+        self.splits = splits
         self.manifest = _manifest(self.folder, identity | {f"model {name}": m for name, m in models.items()})
         self.revisions = {name: revision(model) for name, model in models.items()}
         self.notes: list[str] = []

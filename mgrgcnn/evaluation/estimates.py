@@ -116,7 +116,8 @@ def estimates(scored: Scored, names: Iterable[str] | None = None) -> pd.DataFram
 # %% ../../nbs/12_evaluation/07_estimates.ipynb #ca068e71
 def calibration_curve(scored: Scored, question: Any = None) -> pd.DataFrame:
     "The smoothed `observed` outcome at each `predicted` one, with a 95% band from `low` to `high`."
-    predicted, of_risks = scored.answer(question)[1], not isinstance(scored.task, NumberTask)
+    predicted = scored.answer(question)[1]
+    of_risks = not isinstance(scored.task, NumberTask)
     step = 10 ** np.floor(np.log10(np.ptp(predicted) or 1)) / 20
     grid = step * np.arange(predicted.min() // step, predicted.max() // step + 1)
     grid = pooled_grid(grid, predicted, scored.subjects)
@@ -139,7 +140,8 @@ def _share(hits: np.ndarray, weights: np.ndarray, subjects: np.ndarray) -> list[
     totals = np.bincount(subjects, weights)
     if (totals > 0).sum() < MIN_GROUP:
         return [np.nan] * 3
-    share, size = np.average(hits, weights=weights), totals.sum() ** 2 / (totals @ totals)
+    share = np.average(hits, weights=weights)
+    size = totals.sum() ** 2 / (totals @ totals)
     return [share, *proportion_confint(share * size, size, method="wilson")]
 
 

@@ -81,7 +81,9 @@ def _design(check: ExternalResults) -> str:
 # %% ../../nbs/12_evaluation/17_external_report.ipynb #2f1f6fdd
 def write_external_report(check: ExternalResults, path: str | Path) -> Path:
     "Write the report of a validation."
-    scored, settings, groups = check.scored, check.settings, check.subgroups()
+    scored = check.scored
+    settings = check.settings
+    groups = check.subgroups()
     summary, own = check.summary(), list(scored.task.metrics)
     sections = {
         "Findings": [finding(check), _design(check)],

@@ -131,7 +131,8 @@ def stored_cohort(
 ) -> CheckedCohort:
     "The cohort that version 0.1.0 made of a table."
     require_columns(table, [outcome])
-    classes, trust = category_codes(table[outcome])[1], settings.pop("trust")
+    classes = category_codes(table[outcome])[1]
+    trust = settings.pop("trust")
     event = classes[-1] if positive is None and len(classes) == 2 else positive
     cohort = check_cohort(table, outcome, id, positive=event, trust=list(table), **settings)
     equal = pd.factorize(pd.util.hash_pandas_object(cohort.X, index=False))[0]

@@ -39,7 +39,8 @@ def logistic_fit(
     design: np.ndarray, labels: np.ndarray, weights: np.ndarray, offset: np.ndarray | float = 0
 ) -> np.ndarray:
     "The coefficients of a weighted logistic regression."
-    coefficients, ridge = np.zeros(design.shape[1]), RIDGE * np.eye(design.shape[1])
+    coefficients = np.zeros(design.shape[1])
+    ridge = RIDGE * np.eye(design.shape[1])
     for _ in range(100):
         p = expit(offset + design @ coefficients)
         gradient = (weights * (labels - p)) @ design - RIDGE * coefficients
@@ -65,7 +66,8 @@ def average_precision(labels: np.ndarray, risk: np.ndarray) -> float:
 
 def calibration_slope(labels: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None) -> float:
     "The coefficient of the predicted log odds in a logistic regression of the outcome; NaN without both."
-    labels, weights = np.asarray(labels), np.ones(len(risk)) if weights is None else weights
+    labels = np.asarray(labels)
+    weights = np.ones(len(risk)) if weights is None else weights
     if not has_both(labels, weights):
         return np.nan
     log_odds = log_odds_of(risk)
@@ -120,7 +122,8 @@ N_RESAMPLES = 500
 
 def resamples(subjects: np.ndarray, count: int = N_RESAMPLES, seed: int = 0) -> Iterator[np.ndarray]:
     "The positions of the rows in each resample, given the subject of each row."
-    order, sizes = np.argsort(subjects, kind="stable"), np.unique(subjects, return_counts=True)[1]
+    order = np.argsort(subjects, kind="stable")
+    sizes = np.unique(subjects, return_counts=True)[1]
     ends, rng = sizes.cumsum(), np.random.default_rng(seed)
     for _ in range(count):
         drawn = rng.choice(len(sizes), len(sizes))
@@ -149,7 +152,8 @@ def wilcoxon_test(differences: np.ndarray) -> float:
     if len(differences) > MOST_ENUMERATED and np.any(differences):
         return float(stats.wilcoxon(differences).pvalue)
     nonzero = differences[differences != 0]
-    ranks, signs = stats.rankdata(abs(nonzero)), np.array(list(product([-1, 1], repeat=len(nonzero))))
+    ranks = stats.rankdata(abs(nonzero))
+    signs = np.array(list(product([-1, 1], repeat=len(nonzero))))
     return float(np.mean(abs(signs @ ranks) >= abs(np.sign(nonzero) @ ranks)))
 
 

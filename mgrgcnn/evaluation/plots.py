@@ -121,14 +121,16 @@ def plot_decision(results: Results, ax: Any = None, at: Any = None) -> Any:
     def curve(rows: pd.DataFrame) -> tuple:
         return _benefit(*rows[["outcome", "risk", "weight", "subject"]].to_numpy().T)
 
-    ax, everyone = _draw(results, _answers(results, at), curve, at, ax), _answers(results, at, calibrated=False)
+    ax = _draw(results, _answers(results, at), curve, at, ax)
+    everyone = _answers(results, at, calibrated=False)
     return _finish_decision(ax, (everyone["outcome"] * everyone["weight"]).mean())
 
 
 def plot_net_benefit(scored: Scored, ax: Any = None, at: Any = None) -> Any:
     "The same for one set of predictions."
     _needs_risks(scored.task)
-    question, ax = scored.task.question(at), new_axes(ax, (7, 4.2))
+    question = scored.task.question(at)
+    ax = new_axes(ax, (7, 4.2))
     outcome, risk, weight = scored.answer(question)
     ax.plot(*_benefit(outcome, risk, weight, scored.subjects), color=colour(0), label="the model")
     ax.set_title(plain(scored.task.questions[question]))
@@ -142,7 +144,9 @@ def risk_groups(results: Results, model: str | None = None) -> pd.DataFrame:
     "The `observed` and mean `predicted` incidence in each group of risk, at times up to the last horizon."
     if not isinstance(task := results.task, SurvivalTask):
         raise InputError("Incidence by risk group needs an outcome that is a time to an event.")
-    tested, cohort, parts = results.predictions_of(model), results.cohort, []
+    tested = results.predictions_of(model)
+    cohort = results.cohort
+    parts = []
     trials = [trial for trial in results.trials if trial.model == tested["model"].iloc[0] and not trial.error]
     risks = pd.DataFrame(np.vstack([trial.risk[:, :-1] for trial in trials]), tested["row"], task.times)
     risks = risks.groupby("row").mean()
@@ -159,7 +163,8 @@ def risk_groups(results: Results, model: str | None = None) -> pd.DataFrame:
 
 def plot_incidence(results: Results, ax: Any = None, model: str | None = None) -> Any:
     "The observed and the predicted incidence in each group of one model's risk."
-    groups, ax = risk_groups(results, model), new_axes(ax, (7, 4.2))
+    groups = risk_groups(results, model)
+    ax = new_axes(ax, (7, 4.2))
     for number, (name, rows) in enumerate(groups.groupby("group", sort=False)):
         ax.plot(rows["time"], rows["observed"], ".-", color=colour(number), label=name)
         ax.plot(rows["time"], rows["predicted"], ":", color=colour(number))

@@ -44,7 +44,8 @@ def _split(cohort: CheckedCohort, seed: int, test: np.ndarray | None, task: Task
     "A split of the labelled rows that keeps each unit together, around the `test` rows if they are given."
     labels, known = cohort.labels, is_known(cohort.labels)
     pool = known if test is None else known & ~np.isin(cohort.units, cohort.units[test])
-    unit, masks = np.unique(cohort.units[pool], return_inverse=True)[1], np.zeros((3, len(pool)), dtype=bool)
+    unit = np.unique(cohort.units[pool], return_inverse=True)[1]
+    masks = np.zeros((3, len(pool)), dtype=bool)
     by_unit = pd.Series(task.strata(labels, cohort.target.groups)[pool]).groupby(unit)
     strata = (by_unit.max() if cohort.has_visits else by_unit.first()).to_numpy()
     if test is None:
@@ -179,7 +180,9 @@ def evaluate(
     if hold_out is not None and test_table is not None:
         raise InputError("Choose one of hold_out and test_table.")
     source: Any = table if isinstance(table, Cohort) else None
-    first, aside, trust = _rows(table), [] if hold_out is None else [hold_out], as_names(trust)
+    first = _rows(table)
+    aside = [] if hold_out is None else [hold_out]
+    trust = as_names(trust)
     columns = outcome_columns(first, outcome, time)
     if source:
         visit = visit or source.visit
@@ -195,7 +198,8 @@ def evaluate(
     if read is check_cohort:
         cohort.empty_lone_cells()
     second = np.arange(len(table)) >= len(first)
-    task, attributes = _task(cohort, horizons, second), attribute_names(cohort.X, attributes)
+    task = _task(cohort, horizons, second)
+    attributes = attribute_names(cohort.X, attributes)
     cohort.notes += [f"{name!r} is not used: {why}." for name, why in fit_encoder(cohort.X).dropped.items()]
     design, tests, sites = _design(cohort, task, table[hold_out] if aside else None, second, n_splits)
     cohort.warnings += _shifts(cohort.X, tests, sites)
@@ -204,7 +208,8 @@ def evaluate(
 
     seeds = spawn_seeds(random_state, len(tests))
     splits = [_split(cohort, seed, test, task) for seed, test in zip(seeds, tests, strict=True)]
-    chosen, store = choose_models(models, extra_models, slow_models, attributes, task), None
+    chosen = choose_models(models, extra_models, slow_models, attributes, task)
+    store = None
     asked = vars(task) | cohort.model_settings()  # empty for two classes with a row per subject
     if folder is not None:
         identity: dict[str, Any] = {
@@ -227,7 +232,8 @@ def evaluate(
     if source and len(columns) == 1:
         settings["horizon"] = source.horizon
     settings |= {"attributes": attributes, "design": design, "random_state": random_state, "seeds": seeds}
-    notes, flow = store.notes if store else [], source.flow if source else None
+    notes = store.notes if store else []
+    flow = source.flow if source else None
     study = Study(cohort, splits, chosen, [], settings, sites, notes, task, flow)
     study.trials = _run(study, store, n_jobs, progress)
     if len(study.failures) == len(study.trials):

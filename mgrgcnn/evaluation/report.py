@@ -38,7 +38,8 @@ LEVEL = 0.05
 
 def verdict(study: Results) -> str:
     "Whether a model won, in plain words."
-    against, reference = study.compare().dropna(subset="difference"), study.reference
+    against = study.compare().dropna(subset="difference")
+    reference = study.reference
     if against.empty:
         return f"Only {reference} gave results, so nothing is compared."
     metric = study.task.metrics[study.metric]
@@ -119,7 +120,8 @@ def _participants(study: Results, flow: pd.DataFrame | None) -> list:
 # %% ../../nbs/12_evaluation/13_report.ipynb #884070b3
 def _graph_row(rows: pd.DataFrame, n_splits: int) -> dict[str, Any]:
     "One graph of one model, over the `n_splits` that recorded their graphs."
-    links, features = rows["links"].value_counts(), rows["features"].explode().value_counts()
+    links = rows["links"].value_counts()
+    features = rows["features"].explode().value_counts()
     others = f" (in {links.iloc[0]} of the splits; the others differ)" if len(links) > 1 else ""
     return {
         "links": links.index[0] + others,
@@ -251,7 +253,9 @@ def _leading_features(study: Results) -> list:
 
 
 def _reference_sections(study: Results, threshold: float | None) -> dict[str, list]:
-    scored, name, sections = study.tested()[0], study.reference, {}
+    scored = study.tested()[0]
+    name = study.reference
+    sections = {}
     if scored.n_subjects < MIN_GROUP:
         return {}
     if study.sites:
@@ -283,7 +287,8 @@ def _design(study: Results) -> str:
 
 
 def _subgroups(study: Results, by: str | Sequence[str] | None) -> list:
-    groups, metric = study.subgroups(by), study.task.metrics[study.metric].title
+    groups = study.subgroups(by)
+    metric = study.task.metrics[study.metric].title
     sides = "on each side of the median" if study.cohort.target.kind == "number" else "of each outcome"
     text = f"The {metric}, for groups with at least {MIN_GROUP} subjects {sides}."
     if groups.empty:
@@ -301,7 +306,8 @@ def write_report(
     "Write the report of a study."
     metric = study.task.metrics[study.metric].title
     models = {name: described(model, every_argument=True) for name, model in study.models.items()}
-    by_group, of_reference = _subgroups(study, subgroups), _reference_sections(study, threshold)
+    by_group = _subgroups(study, subgroups)
+    of_reference = _reference_sections(study, threshold)
     at_sites = site_faults(study.task, study.by_site()) if study.sites else []
     sections = {
         "Findings": [verdict(study), *at_sites, _design(study)],

@@ -102,10 +102,8 @@ class Results:
             return self.scores.pivot(index="split", columns="model", values=metric)[list(self.models)]
         if subjects is None and metric in self._of_all_rows:
             return self._of_all_rows[metric]
-        function, values = (
-            self.task.metrics[metric].function,
-            {name: dict[int, float]() for name in self.models},
-        )
+        function = self.task.metrics[metric].function
+        values = {name: dict[int, float]() for name in self.models}
         for trial in (trial for trial in self.trials if not np.isnan(trial.scores.get(metric, np.nan))):
             test = self.splits[trial.split].test
             chosen = slice(None) if subjects is None else subjects[test]
@@ -122,7 +120,8 @@ class Results:
         values = replicates.dropna()
         if len(self.splits) == 1 and len(values):
             mean, error = values.iloc[0], max(values.std(), 1e-300)
-            width, p_value = 1.96 * error, 2 * stats.norm.sf(abs(mean) / error)
+            width = 1.96 * error
+            p_value = 2 * stats.norm.sf(abs(mean) / error)
         else:
             ratio = np.mean([s.test.sum() / (s.training | s.validation).sum() for s in self.splits])
             mean = values.mean()
@@ -219,7 +218,8 @@ class Results:
         keys = self.predictions_of(model)
         trials = [trial for trial in self.trials if trial.model == keys["model"].iloc[0] and not trial.error]
         rows, first = np.unique(keys["row"], return_index=True)
-        predicted, cohort = np.concatenate([trial.risk for trial in trials])[first], self.cohort
+        predicted = np.concatenate([trial.risk for trial in trials])[first]
+        cohort = self.cohort
         scored = Scored(self.task, cohort.labels[rows], predicted, cohort.subjects[rows], trials[0].only_ranks)
         return scored, keys["split"].to_numpy()[first]
 

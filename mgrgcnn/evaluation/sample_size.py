@@ -52,7 +52,8 @@ R2_RANGE = (0.001, 0.99)  # at the ends, the formulas have no finite answer
 
 def _cox_snell(labels: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     "The R² of some risks after recalibration, and the outcome's rate."
-    design, rate = np.c_[np.ones(len(risk)), log_odds_of(risk)], np.average(labels, weights=weights)
+    design = np.c_[np.ones(len(risk)), log_odds_of(risk)]
+    rate = np.average(labels, weights=weights)
     line = logistic_fit(design, labels, weights)
     gain = _entropy(rate) - np.average(_entropy(expit(design @ line)), weights=weights)
     return (1 - np.exp(-2 * gain)) * (line[1] > 0), rate

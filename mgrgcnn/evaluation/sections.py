@@ -26,7 +26,8 @@ from .tasks import Metric, NumberTask, Task
 def plot_smoothed(scored: Scored, ax: Any = None, at: Any = None) -> Any:
     "The smoothed calibration curve, with its 95% band."
     question = scored.task.question(at)
-    curve, ax = calibration_curve(scored, question), new_axes(ax, (5.5, 4.2))
+    curve = calibration_curve(scored, question)
+    ax = new_axes(ax, (5.5, 4.2))
     ax.plot(curve["predicted"], curve["observed"], color=colour(0), label="smoothed")
     ax.fill_between(
         *curve[["predicted", "low", "high"]].to_numpy().T, alpha=0.2, color=colour(0), label="95% band"
@@ -34,7 +35,8 @@ def plot_smoothed(scored: Scored, ax: Any = None, at: Any = None) -> Any:
     if isinstance(scored.task, NumberTask):
         ends, names = ax.get_xlim(), ("prediction", "observed mean")
     else:
-        ends, names = (0, curve.max(axis=None) if len(curve) else 1), ("predicted risk", "observed rate")
+        ends = (0, curve.max(axis=None) if len(curve) else 1)
+        names = ("predicted risk", "observed rate")
     ax.plot(ends, ends, ":", color="grey", label="perfect")
     ax.set(xlabel=names[0], ylabel=names[1], title=plain(scored.task.questions[question]))
     ax.legend()
@@ -50,8 +52,11 @@ def plot_forest(scored: Scored, sites: pd.DataFrame, ax: Any = None, at: Any = N
     "Each site's main metric and calibration, and their pooled values. `ax` is three axes in a row."
     if sites.empty:
         raise InputError(f"No site has {MIN_GROUP} subjects and both outcomes, so none can be shown.")
-    task, metrics, question = scored.task, scored.metrics, scored.task.question(at)
-    pooled, sizes = pool_sites(sites, metrics), sites["subjects"].groupby(level=0, sort=False).first()
+    task = scored.task
+    metrics = scored.metrics
+    question = scored.task.question(at)
+    pooled = pool_sites(sites, metrics)
+    sizes = sites["subjects"].groupby(level=0, sort=False).first()
     panels = {
         next(iter(metrics)): (metrics[next(iter(metrics))].title, np.nan)
     }  # the label, and the right value
@@ -121,7 +126,8 @@ _FAULTS = {  # the right value, and what one below it or above it says of the pr
 
 def faults(task: Task, found: pd.DataFrame, where: str = "here", n_places: int = 1) -> list[str]:
     "A sentence for each question whose calibration is off, in a table from `estimates`."
-    limit, sentences = stats.norm.isf(0.025 / (len(_FAULTS) * len(task.questions) * n_places)), []
+    limit = stats.norm.isf(0.025 / (len(_FAULTS) * len(task.questions) * n_places))
+    sentences = []
     for question, about in task.questions.items():
         words = []
         for stem, (right, below, above) in _FAULTS.items():

@@ -116,7 +116,9 @@ class BinaryTask(Task):
 
     quick = {"mgrgcnn": MGRGCNN, **CLASSICAL, "parisot_gcn": ParisotGCN}
     slow = {"vivar_srgcnn": SeparableRGCNN, "mgrgcnn_published": MGRGCNN.as_published}
-    base, wrapper, expected = TableClassifier, Baseline, "a classifier with predict_proba or decision_function"
+    base = TableClassifier
+    wrapper = Baseline
+    expected = "a classifier with predict_proba or decision_function"
     in_summary = ["brier"]
     metrics = {
         "auc": Metric(auc, "AUC"),
@@ -203,7 +205,9 @@ class SurvivalTask(Task):
     horizons: list[float]
 
     quick = {"mgrgcnn": MGRGCNNSurvival, **SURVIVAL}
-    base, wrapper, expected = TableSurvival, SurvivalBaseline, "a model with predict_survival_function"
+    base = TableSurvival
+    wrapper = SurvivalBaseline
+    expected = "a model with predict_survival_function"
     in_summary = ["integrated_brier"]
 
     @property

@@ -83,7 +83,8 @@ def _outcome_columns(model: Any, outcome: str | None, time: str | None) -> dict[
 def _subjects(model: Any, table: pd.DataFrame, id: str | None, visit: str | None) -> np.ndarray:
     "The number of each row's subject. Copies of a row count as one subject."
     own = model.encoder_.schema.roles.get("id")
-    id, visit = id or (own if own in table else None), visit or getattr(model, "visit", None)
+    id = id or (own if own in table else None)
+    visit = visit or getattr(model, "visit", None)
     if visit is None:
         subject_column(table, id)
         return copy_groups(table[list(dict.fromkeys(model.encoder_.sources))])
@@ -92,7 +93,9 @@ def _subjects(model: Any, table: pd.DataFrame, id: str | None, visit: str | None
 
 def _column_warnings(model: Any, table: pd.DataFrame, known: np.ndarray, trust: list[str]) -> list[str]:
     "Refuse the columns that have changed, and say what else a reader should know of the features."
-    encoder, odd, found = model.encoder_, odd_cells(model.encoder_, table), []
+    encoder = model.encoder_
+    odd = odd_cells(model.encoder_, table)
+    found = []
     refuse_changes(changed := changed_columns(encoder, table, odd), trust)
     found += [f"{name!r} is unlike the training table's, and was trusted." for name in changed]
     if n_odd := (patient_flags(odd[known]) != "").sum():
@@ -121,7 +124,8 @@ def _survival(
 ) -> tuple:
     "The same for a time to an event. The default horizons are within the model's follow-up too."
     cause = 1 if positive is None else 1 + class_number(list(range(1, model.n_causes_ + 1)), positive)
-    (time, event), known = values.T, is_known(values)
+    time, event = values.T
+    known = is_known(values)
     labels = np.c_[time, cause_first(event, cause)]
     reach = np.minimum(labels, [model.follow_up_, np.inf]) if horizons is None else labels
     task = SurvivalTask(choose_horizons(horizons, [(reach[known], subjects[known])]))
@@ -171,7 +175,8 @@ def validate(
         if horizons is None and isinstance(model, TableSurvival):
             horizons = table.horizon
         table, visit = table.table, visit or table.visit
-    table, columns = as_table(table), _outcome_columns(model, outcome, time)
+    table = as_table(table)
+    columns = _outcome_columns(model, outcome, time)
     groups = None if subgroups is None else as_names(subgroups)
     trust = [*as_names(trust), *as_names(getattr(model, "trust", ()))]
     require_columns(table, dict.fromkeys([*columns.values(), *model.encoder_.sources, *(groups or [])]))
@@ -181,7 +186,8 @@ def validate(
         if "time" in columns
         else table[columns["outcome"]]
     )
-    values, subjects = local_values(model, y), _subjects(model, table, id, visit)
+    values = local_values(model, y)
+    subjects = _subjects(model, table, id, visit)
     if len(np.unique(subjects[known := is_known(values)])) < MIN_GROUP:
         raise InputError(f"Too few subjects: a validation needs {MIN_GROUP} whose outcome is known.")
     notes = _column_warnings(model, table, known, [*trust, getattr(model, "visit", None) or ""])

@@ -19,7 +19,8 @@ def answers(values: np.ndarray, times: Sequence[float] | np.ndarray) -> tuple[np
     "Whether each subject had event 1 by each time, and their weight: NaN if the follow-up ends too soon."
     time, event = values.T
     distinct, rank, counts = np.unique(time, return_inverse=True, return_counts=True)
-    censored, later = np.bincount(rank, event == 0), len(time) - counts.cumsum()
+    censored = np.bincount(rank, event == 0)
+    later = len(time) - counts.cumsum()
     G = np.r_[1, np.cumprod(1 - censored / (censored + later).clip(1))]  # before each distinct time
     at_times = G[distinct.searchsorted(times)]
     ended = (time[:, None] <= times) & (event[:, None] > 0)
@@ -49,7 +50,8 @@ def auc_at(values: np.ndarray, risk: np.ndarray, time: float) -> float:
     "The AUC for having had event 1 by `time`; NaN if no one has, or everyone."
     happened, weights = (part[:, 0] for part in answers(values, [time]))
     rank = np.unique(risk, return_inverse=True)[1]
-    cases, controls = np.bincount(rank, weights * happened), np.bincount(rank, weights * ~happened)
+    cases = np.bincount(rank, weights * happened)
+    controls = np.bincount(rank, weights * ~happened)
     pairs = cases.sum() * controls.sum()
     return float(cases @ (controls.cumsum() - controls / 2) / pairs) if pairs > 0 else np.nan
 

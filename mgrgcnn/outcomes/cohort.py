@@ -239,7 +239,8 @@ def check_cohort(
         check_choice("kind", kind, ["classes", "number"])
         target = _number(y, positive) if kind == "number" else _classes(y, positive, subjects, min_per_class)
 
-    X, trust = table.drop(columns=[*columns, *keys, *aside]), [*trust, visit or ""]
+    X = table.drop(columns=[*columns, *keys, *aside])
+    trust = [*trust, visit or ""]
     times = follow_up_columns(X, trust, target.labels if target.kind == "survival" else None)
     X = X.drop(columns=times).copy()
     refuse_identifiers(X, trust)

@@ -11,7 +11,8 @@ import numpy as np
 # %% ../../nbs/03_outcomes/07_concordance.ipynb #e36c19fe
 def count_lower(ranks: np.ndarray, ends: np.ndarray, limits: np.ndarray) -> np.ndarray:
     "For each `end` and `limit`, how many of `ranks[:end]` are below the limit, in O(n log n) for all."
-    spans, counts = np.array([0 * ends, ends]), np.zeros(len(ends), dtype=int)
+    spans = np.array([0 * ends, ends])
+    counts = np.zeros(len(ends), dtype=int)
     for digit in reversed(range(len(ranks).bit_length())):
         is_zero, limit_is_one = (ranks >> digit) & 1 == 0, (limits >> digit) & 1 == 1
         zeros = np.r_[0, is_zero.cumsum()][spans]
@@ -26,7 +27,8 @@ def c_index(values: np.ndarray, score: np.ndarray) -> float:
     time, event = values.T
     is_case = event == 1
     place = 2 * np.unique(np.where(event > 1, np.inf, time), return_inverse=True)[1] + ~is_case
-    order, ranks = np.argsort(-place), np.unique(score, return_inverse=True)[1]
+    order = np.argsort(-place)
+    ranks = np.unique(score, return_inverse=True)[1]
     partners = np.searchsorted(-place[order], -place[is_case])
     lower, not_higher = (count_lower(ranks[order], partners, ranks[is_case] + tie).sum() for tie in (0, 1))
     return float((lower + not_higher) / (2 * partners.sum())) if partners.any() else np.nan

@@ -32,7 +32,8 @@ def _only_count(names: list[str]) -> bool:
 
 def _check_columns(table: pd.DataFrame, fitted: list[str], needed: list[str]) -> None:
     "Refuse a table that lacks a `needed` column. The messages begin as scikit-learn's do."
-    given, start = table.columns.tolist(), "The feature names should match those that were passed during fit.\n"
+    given = table.columns.tolist()
+    start = "The feature names should match those that were passed during fit.\n"
     if absent := sorted(set(needed) - set(given)):
         lists = {
             "unseen at fit time": sorted(set(given) - set(fitted)),
@@ -204,7 +205,8 @@ class TableSurvival(TableModel):
     def _read_outcome(self, y: Any) -> np.ndarray:
         values = encode_survival(y, self.causes)
         time, event = values[is_known(values)].T
-        self.n_causes_, self.follow_up_ = self.causes or int(event.max()), follow_up_limit(time)
+        self.n_causes_ = self.causes or int(event.max())
+        self.follow_up_ = follow_up_limit(time)
         return values
 
     def _incidence(self, table: pd.DataFrame, times: np.ndarray) -> np.ndarray:
@@ -244,7 +246,8 @@ class TableSurvival(TableModel):
 
     def score(self, X: Any, y: Any) -> float:
         "Harrell's C for event 1, among the subjects whose outcome is known."
-        predicted, values = self.predict(X), encode_survival(y, self.n_causes_)
+        predicted = self.predict(X)
+        values = encode_survival(y, self.n_causes_)
         if len(values) != len(predicted):
             raise InputError(f"X has {len(predicted)} rows and y has {len(values)}; they should match.")
         return c_index(values[is_known(values)], predicted[is_known(values)])

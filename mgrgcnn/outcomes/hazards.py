@@ -49,7 +49,8 @@ class Hazards(Outcome):
         return np.divide(odds, 1 + odds.sum(axis=-2, keepdims=True), out=odds)
 
     def loss(self, labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        (exposed, stopped), L = _counts(labels), self._logits(scores)
+        exposed, stopped = _counts(labels)
+        L = self._logits(scores)
         normaliser = np.log(1 + np.exp(L).sum(axis=-2, keepdims=True))
         return _total(exposed, normaliser) - _total(stopped, L)
 
@@ -78,7 +79,9 @@ class Hazards(Outcome):
 
     def rebased(self, labels: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> Self:
         "Shift each baseline until as many subjects are expected to stop there as did."
-        observed, exposed, outcome = self.fitted(labels, weights).baseline, _counts(labels)[0], self
+        observed = self.fitted(labels, weights).baseline
+        exposed = _counts(labels)[0]
+        outcome = self
         for _ in range(8):
             expected = np.moveaxis(np.concatenate([exposed, exposed * outcome.hazards(scores)], axis=1), 2, 0)
             outcome = replace(
@@ -104,7 +107,8 @@ class OrderedClasses(Hazards):
     grades: np.ndarray  # each class's place in the order, from zero
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        grade, stage = self.grades[values.astype(int), None], np.arange(len(self.baseline))
+        grade = self.grades[values.astype(int), None]
+        stage = np.arange(len(self.baseline))
         return np.stack([grade >= stage, grade > stage], axis=2).astype(float)
 
     def predict(self, scores: np.ndarray) -> np.ndarray:

@@ -55,12 +55,10 @@ class AdditivePath:
     @classmethod
     def fit(cls, data: Examples, settings: dict, seed: int) -> tuple[Self, np.ndarray]:
         rows = slice(MAX_CELLS // len(data.basis.owners))
-        X, labels, held, weights = (
-            data.inputs.columns[rows],
-            data.labels[rows],
-            data.held[:, rows],
-            data.weights[rows],
-        )
+        X = data.inputs.columns[rows]
+        labels = data.labels[rows]
+        held = data.held[:, rows]
+        weights = data.weights[rows]
         fits, losses, judged = [], [], weights * held.any(axis=0)
         for fit, scores in ridge_path(
             X, data.outcome, labels, ~held * weights, prior_variances(data), PENALTIES
@@ -79,7 +77,8 @@ class AdditivePath:
         return (np.tensordot(slopes, inputs.columns.T, 1) + self.coefficients[..., :1]).mT
 
     def contributions(self, basis: Basis, inputs: Inputs, direction: np.ndarray) -> np.ndarray:
-        slopes, p = direction @ self.coefficients[..., 1:].mean(axis=0), len(basis.knots)
+        slopes = direction @ self.coefficients[..., 1:].mean(axis=0)
+        p = len(basis.knots)
         by_feature = inputs.columns @ sparse.coo_array((slopes, (np.arange(len(slopes)), basis.owners)))
         passed = (
             basis.peers.means[:, inputs.cells] * slopes[:p]

@@ -94,7 +94,8 @@ class Settings(TableModel):
             aside = {self.subject: "identifier"}
             if table[self.visit].dtype.kind not in "iuf":
                 aside[self.visit] = "date of the visit"
-        features, trust = table.drop(columns=list(aside)), [*as_names(self.trust), self.visit or ""]
+        features = table.drop(columns=list(aside))
+        trust = [*as_names(self.trust), self.visit or ""]
         times = follow_up_columns(features, trust, values if values.ndim == 2 else None)
         refuse_identifiers(features.drop(columns=times), trust)
         if times:
@@ -172,7 +173,8 @@ class Fitting(Settings):
         extended = with_past(Z, rows.decay) if self.timeline_ else Z
         self.gaussian_, owns = fit_completer(extended, size, rng)
         complete = partial(self.gaussian_.complete, owns=owns)
-        completed, missing = complete(extended)[:, : Z.shape[1]], np.isnan(Z)
+        completed = complete(extended)[:, : Z.shape[1]]
+        missing = np.isnan(Z)
         self.attributes_, self.thresholds_ = graph_attributes(
             table, Z, encoder, self.attributes, self.candidates, self.thresholds
         )
@@ -196,7 +198,8 @@ class Fitting(Settings):
         def fit_with(settings: dict) -> np.ndarray:
             fits["network"] = NetworkPath.fit(data, settings | {"device": self.device}, seed)
             self.stack_, held_out = stack_paths(data, fits)
-            self.history_, self.path_weights_ = fits["network"][0].history, dict(self.stack_.weights)
+            self.history_ = fits["network"][0].history
+            self.path_weights_ = dict(self.stack_.weights)
             return held_out
 
         def merit(settings: dict) -> float:
@@ -252,7 +255,8 @@ class Running(Fitting):
 
     def _new_table(self, X: Any) -> pd.DataFrame:
         "New rows, once they have been held against the schema."
-        table, trust = super()._new_table(X), [*as_names(self.trust), self.visit or ""]
+        table = super()._new_table(X)
+        trust = [*as_names(self.trust), self.visit or ""]
         odd = odd_cells(self.encoder_, table)
         refuse_changes(changed_columns(self.encoder_, table, odd), trust)
         warn_of_odd_rows(self.encoder_, table, odd, trust)
@@ -268,7 +272,8 @@ class Running(Fitting):
         order, decay = (
             self.timeline_.arrange(table) if self.timeline_ else (np.arange(len(table)), np.zeros(len(table)))
         )
-        Z, cells = self.encoder_.transform(table)[order], self.basis_.peers.locate(table)[order]
+        Z = self.encoder_.transform(table)[order]
+        cells = self.basis_.peers.locate(table)[order]
 
         def block(Z: np.ndarray, cells: np.ndarray, decay: np.ndarray) -> np.ndarray:
             completed = self.gaussian_.complete(with_past(Z, decay) if self.timeline_ else Z)[:, : Z.shape[1]]
@@ -315,7 +320,8 @@ class Running(Fitting):
     @property
     def graphs_(self) -> pd.DataFrame:
         "Whom each graph links, and the features that are on it."
-        subsets, joint = self.basis_.peers.subsets, " or " if self.merge_graphs else " and "
+        subsets = self.basis_.peers.subsets
+        joint = " or " if self.merge_graphs else " and "
         graphs = describe_graphs(subsets, self.encoder_.names, self.attributes_, self.thresholds_, joint)
         if "change" in self.basis_.extras:
             graphs.loc["visits"] = pd.Series(
@@ -350,7 +356,8 @@ class DefaultModel(Running):
         target: Any = None,  # the class, by default the event or the highest; or the cause, by default 1
     ) -> pd.DataFrame:
         "What each `feature` and `graph` adds to `baseline_`, to make each prediction on the link's scale."
-        table, direction = self._new_table(X), self.outcome_.direction(self._target_number(target))
+        table = self._new_table(X)
+        direction = self.outcome_.direction(self._target_number(target))
         parts = self._run(table, lambda _, inputs: self.stack_.contributions(self.basis_, inputs, direction))
         features, graphs = np.split(parts, [len(self.encoder_.sources)], axis=1)
         by_column = (
@@ -367,10 +374,8 @@ class DefaultModel(Running):
     def baseline(self, target: Any = None) -> float:
         "An average subject's prediction on the link's scale, for the same `target` as in `explain`."
         check_is_fitted(self, "stack_")
-        number, scores = (
-            self._target_number(target),
-            self.stack_.scores(self.basis_, self.basis_.average_subject()),
-        )
+        number = self._target_number(target)
+        scores = self.stack_.scores(self.basis_, self.basis_.average_subject())
         return self.outcome_.origin(number) + float(scores.mean(axis=0)[0] @ self.outcome_.direction(number))
 
     @property
@@ -400,7 +405,8 @@ class DefaultModel(Running):
         check_is_fitted(self, "stack_")
         check_level(level)
         table = varied_subjects(self.encoder_, self.basis_, self.timeline_, feature := str(feature))
-        direction, width = self.outcome_.direction(self._target_number(target)), np.full(1, np.nan)
+        direction = self.outcome_.direction(self._target_number(target))
+        width = np.full(1, np.nan)
         if self.posterior_:
             moves = self._deviations(table) @ direction
             width = margin(moves[1:] - moves[0], level)
@@ -411,7 +417,8 @@ class DefaultModel(Running):
 
     def plot_effect(self, feature: str, level: float = 0.9, ax: Any = None, target: Any = None) -> Any:
         "A feature's `effect` in its own units, with a band and a rug of pooled values."
-        effect, name = self.effect(feature, level, target), str(feature)
+        effect = self.effect(feature, level, target)
+        name = str(feature)
         rug = (
             None
             if self.encoder_.schema.columns[name].levels

@@ -91,13 +91,13 @@ class Basis:
         self, completed: np.ndarray, missing: np.ndarray, cells: np.ndarray, decay: np.ndarray
     ) -> Inputs:
         "The inputs of subjects in the given `cells`. It works on the transpose, a feature to a row."
-        Z, missing, values = (
-            np.ascontiguousarray(completed.T),
-            np.ascontiguousarray(missing.T),
-            softened(completed),
-        )
+        Z = np.ascontiguousarray(completed.T)
+        missing = np.ascontiguousarray(missing.T)
+        values = softened(completed)
         ranks = np.array([np.interp(z, *knots) for z, knots in zip(Z, self.knots, strict=True)])
-        owner, start, end = self.ramps[0].astype(int), self.ramps[1, :, None], self.ramps[2, :, None]
+        owner = self.ramps[0].astype(int)
+        start = self.ramps[1, :, None]
+        end = self.ramps[2, :, None]
         columns = np.empty((len(self.owners), len(cells)))
         ends = np.cumsum([len(Z), len(Z), len(owner), len(self.gaps)])
         deviation, score, ramp, gap, extras = np.split(columns, ends)
@@ -140,7 +140,9 @@ def fit_basis(
     "Choose the knots, the ramps and the scales."
     n, p = completed.shape
     n_ramps = int(np.clip(np.sqrt(n) / 3, 3, np.clip(RAMP_BUDGET / p, 3, 24))) + 1
-    levels, knots, ramps = (1 - np.cos(np.linspace(0, np.pi, n_ramps + 1))) / 2, [], []
+    levels = (1 - np.cos(np.linspace(0, np.pi, n_ramps + 1))) / 2
+    knots = []
+    ramps = []
     for j in range(p):
         values, ranks, shares = _knots(completed[~missing[:, j], j], min_count)
         knots.append(np.array([values, ranks])[:, np.arange(N_KNOTS).clip(max=len(values) - 1)])

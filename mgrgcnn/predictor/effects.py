@@ -33,7 +33,8 @@ def _values_to_try(encoder: Encoder, basis: Basis, feature: str) -> list:
     if feature not in encoder.sources:
         reason = encoder.dropped.get(feature, "no such column")
         raise InputError(f"{feature!r} isn't a feature of this model ({reason}). Name a column that it uses.")
-    column, j = encoder.schema.columns[feature], encoder.sources.index(feature)
+    column = encoder.schema.columns[feature]
+    j = encoder.sources.index(feature)
     if column.levels:
         return column.levels
     if not len(ends := pooled_values(encoder, basis, feature)):

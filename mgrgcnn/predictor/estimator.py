@@ -66,7 +66,8 @@ class MGRGCNN(DefaultModel, TableClassifier):
         return OrderedClasses(np.zeros((n_classes - 1, 1)), self._places.argsort().argsort())
 
     def _target_number(self, target: Any) -> int:
-        classes, named = self.classes_.tolist(), self.positive if target is None else target
+        classes = self.classes_.tolist()
+        named = self.positive if target is None else target
         if (number := self._positive if named is None else positive_class(classes, named)) is None:
             raise ask_for_positive(classes)
         return number
@@ -82,7 +83,8 @@ class MGRGCNN(DefaultModel, TableClassifier):
         return self.classes_[self._target_number(None)]
 
     def _risk_of(self, scores: np.ndarray, target: Any) -> np.ndarray:
-        risks, number = self.outcome_.predict(scores), self._target_number(target)
+        risks = self.outcome_.predict(scores)
+        number = self._target_number(target)
         if len(self.classes_) > 2:
             return risks[..., number]
         return risks if number else 1 - risks
@@ -104,7 +106,8 @@ class MGRGCNN(DefaultModel, TableClassifier):
     def predict_spread(self, X: Any, target: Any = None) -> pd.DataFrame:
         "Each risk, with the SD and range of the five members'. For an interval, use `predict_interval`."
         scores = self._member_scores(table := self._new_table(X))
-        risks, name = self._risk_of(scores, target), spelled(self.classes_[self._target_number(target)])
+        risks = self._risk_of(scores, target)
+        name = spelled(self.classes_[self._target_number(target)])
         spread = {"sd": risks.std(axis=1, ddof=1), "low": risks.min(axis=1), "high": risks.max(axis=1)}
         columns = {"risk": self._risk_of(scores.mean(axis=1), target)} | spread
         return pd.DataFrame(columns, table.index).rename_axis(columns=f"risk of {name}")
@@ -166,7 +169,9 @@ class MGRGCNNSurvival(DefaultModel, TableSurvival):
         "Each `risk` of the event `cause` by `time`, and the `low` and `high` ends of an interval for it."
         if time is None or np.size(time) != 1:
             raise InputError("Give the one time that the risk is for, as in predict_interval(X, time=5).")
-        table, times, number = self._new_table(X), self._checked_times(time), self._cause_number(cause)
+        table = self._new_table(X)
+        times = self._checked_times(time)
+        number = self._cause_number(cause)
         outcome = cast(Survival, self.outcome_)
         interval = self._interval(table, level, lambda scores: outcome.predict(scores, times)[:, 0, number])
         return interval.rename_axis(columns=f"risk of event {cause} by {times[0]:g}")

@@ -54,7 +54,8 @@ def _default_model(fitted: dict, weights: dict) -> dict:
     peers = Peers(
         *map(old["peers"].get, ["attributes", "thresholds", "levels", "centres", "counts", "subsets", "means"])
     )
-    features, columns = np.arange(len(precision)), np.arange(len(old["centre"]))
+    features = np.arange(len(precision))
+    columns = np.arange(len(old["centre"]))
     if peers.subsets:
         deviations = 2 * len(features) + old["ramps"].shape[1] + len(old["gaps"]) + features
         columns = np.r_[deviations, np.setdiff1d(columns, [features, deviations])]

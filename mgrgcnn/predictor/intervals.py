@@ -36,8 +36,10 @@ def laplace_draws(
     n_draws: int = N_DRAWS,
 ) -> np.ndarray:
     "Coefficients with mean zero and covariance $H^{-1}$, shape (draws, outputs, 1 + columns)."
-    design, (n, n_outputs, _) = Design(X, variances[None]), curvature.shape
-    ridge, summed = np.r_[INTERCEPT_PENALTY, np.full(X.shape[1], penalty)], np.einsum("rkk->k", curvature)
+    design = Design(X, variances[None])
+    n, n_outputs, _ = curvature.shape
+    ridge = np.r_[INTERCEPT_PENALTY, np.full(X.shape[1], penalty)]
+    summed = np.einsum("rkk->k", curvature)
 
     def pulled_back(matrices: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return design.moments(np.einsum("rjk,drk->drj", matrices, scores))
@@ -85,7 +87,8 @@ def fit_laplace(
         scores = np.where(judged[:, None], held_out, path.scores(data.basis, data.inputs).mean(axis=0))
     gradients = data.weights[:, None] * data.outcome.gradient(data.labels, scores)
     curvature = data.weights[:, None, None] * data.outcome.curvature(data.labels, scores)
-    rows, variances = slice(MAX_CELLS // len(data.basis.owners)), prior_variances(data).mean(axis=0)
+    rows = slice(MAX_CELLS // len(data.basis.owners))
+    variances = prior_variances(data).mean(axis=0)
     draws = laplace_draws(data.inputs.columns[rows], curvature[rows], variances, path.penalty / WIDENING, rng)
     return Laplace(
         draws.astype(np.float16), overdispersion(gradients[judged], curvature[judged], units[judged]) ** 0.5

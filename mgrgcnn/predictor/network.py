@@ -48,7 +48,8 @@ class PeerNetwork(nn.Module):
 
     def __init__(self, shape: Shape, generator: torch.Generator) -> None:
         super().__init__()
-        (p, n_graphs), narrow = shape.subsets.shape, max(shape.n_hidden // 8, 1)
+        p, n_graphs = shape.subsets.shape
+        narrow = max(shape.n_hidden // 8, 1)
         n_inputs, width = shape.n_detail + p, shape.n_hidden + n_graphs * narrow
         self.shape = shape
         self.relevance = nn.Buffer(torch.ones(N_MEMBERS, n_inputs, 1))

@@ -48,7 +48,8 @@ class Examples:
     @cached_property
     def relevance(self) -> np.ndarray:
         "One plus the squared test statistic, pooled over the outputs, for each member and column."
-        X, training = self.inputs.columns, (~self.held * self.weights).astype(np.float32)
+        X = self.inputs.columns
+        training = (~self.held * self.weights).astype(np.float32)
         shares = training / training.sum(axis=1, keepdims=True)
         residuals = self.outcome.gradient(self.labels, np.zeros((len(X), self.outcome.n_outputs))).T
         residuals = (residuals - (shares @ residuals.T)[..., None]).astype(np.float32)

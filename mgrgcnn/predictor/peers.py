@@ -101,7 +101,8 @@ def fit_peers(
     merged: bool = False,  # a term's graph is the sum of its attributes' graphs, not their conjunction
 ) -> Peers:
     "Pool the subjects, and tabulate each graph."
-    names, size = attributes.columns.tolist(), max(min_count, len(Z) // 200)
+    names = attributes.columns.tolist()
+    size = max(min_count, len(Z) // 200)
     coded = {name: category_codes(attributes[name]) for name in names if name not in thresholds}
     levels = {
         name: [v for k, v in enumerate(values) if (codes == k).sum() >= min_count]

@@ -16,7 +16,8 @@ from ..core.plots import colour, line_style, new_axes, plain
 # %% ../../nbs/08_predictor/13_plots.ipynb #e6740cab
 def plot_contributions(parts: pd.DataFrame, count: int, ax: Any) -> Any:
     "The mean size of the top features' and every graph's contributions; for one subject, with their signs."
-    link, size = plain(parts.columns.names[0]), parts.abs().mean().sort_values(ascending=False)
+    link = plain(parts.columns.names[0])
+    size = parts.abs().mean().sort_values(ascending=False)
     is_graph = size.index.isin(["graph"], level=0)
     shown = [*size.index[~is_graph][:count], *size.index[is_graph]]
     ax = new_axes(ax, (6, 1 + 0.25 * len(shown)))

@@ -50,7 +50,8 @@ def local_values(model: Any, y: Any) -> np.ndarray:
         return encode_survival(y, model.n_causes_)
     if not isinstance(model, TableClassifier):
         return encode_numbers(y)
-    (column, name), classes = outcome_series(y), model.classes_.tolist()
+    column, name = outcome_series(y)
+    classes = model.classes_.tolist()
     codes = level_codes(column, classes)
     if strangers := (codes == -2).sum():
         raise InputError(

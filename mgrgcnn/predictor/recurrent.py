@@ -77,7 +77,9 @@ def _lessons(data: Examples, features: np.ndarray, device: str, rng: np.random.G
 
 # %% ../../nbs/08_predictor/08_recurrent.ipynb #5d16774d
 def _correction_slopes(network: PeerNetwork, lessons: Lessons) -> np.ndarray:
-    rows, together, size = lessons.held_rows(MAX_JUDGED), torch.zeros(()), torch.ones(())
+    rows = lessons.held_rows(MAX_JUDGED)
+    together = torch.zeros(())
+    size = torch.ones(())
     for view, hidden in enumerate(lessons.hidden):
         batch = lessons.batch(rows, view)
         offered = network(batch)[1] * hidden[rows]
@@ -91,7 +93,8 @@ N_NODES = 8
 
 def integrated_gradients(f: Callable[..., Tensor], inputs: Sequence[Tensor]) -> Tensor:
     "The contribution of every entry of `inputs`, flattened side by side. `f` scores each row on its own."
-    x, parts = torch.cat([part.flatten(1) for part in inputs], dim=1), torch.zeros(())
+    x = torch.cat([part.flatten(1) for part in inputs], dim=1)
+    parts = torch.zeros(())
     for node, weight in zip(*roots_sh_legendre(N_NODES), strict=True):
         point = [(node * part).requires_grad_() for part in inputs]
         gradients = torch.autograd.grad(f(*point).sum(), point)
@@ -113,7 +116,8 @@ class NetworkPath:
 
     @classmethod
     def fit(cls, data: Examples, settings: dict, seed: int) -> tuple[Self, np.ndarray]:
-        rng, taken = np.random.default_rng(seed), choose_features(data)
+        rng = np.random.default_rng(seed)
+        taken = choose_features(data)
         features = np.flatnonzero(taken.any(axis=0))
         shape = network_shape(data.basis, features, data.outcome.n_outputs, settings)
         network = PeerNetwork(shape, torch.Generator().manual_seed(seed))

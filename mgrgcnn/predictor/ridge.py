@@ -18,12 +18,14 @@ class Design:
     "The matrix $[1, X \\sqrt{V_m}]$ of every member."
 
     def __init__(self, X: np.ndarray, variances: np.ndarray) -> None:
-        self.X, self.scales = X, np.sqrt(variances)[:, None].astype(X.dtype)
+        self.X = X
+        self.scales = np.sqrt(variances)[:, None].astype(X.dtype)
         sample = X[:2000]
         rank = min(*sample.shape, np.clip(len(X) // 32, 16, 128))  # so that it costs less than a pass over X
         svds = [randomized_svd(sample * scale, rank, n_iter=0, random_state=0) for scale in self.scales]
         _, values, vectors = zip(*svds, strict=True)
-        self.values, self.vectors = np.array(values)[:, None] ** 2 / len(sample), np.array(vectors)
+        self.values = np.array(values)[:, None] ** 2 / len(sample)
+        self.vectors = np.array(vectors)
 
     def coefficients(self, b: np.ndarray) -> np.ndarray:
         "The intercept and the slopes on $X$ that `b` stands for."
@@ -81,7 +83,8 @@ def ridge_path(
     penalties: Iterable[float],
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     "For each penalty in turn, every member's coefficients and its scores."
-    design, penalised = Design(X, variances), np.arange(1 + X.shape[1]) > 0
+    design = Design(X, variances)
+    penalised = np.arange(1 + X.shape[1]) > 0
     b = np.zeros((len(weights), outcome.n_outputs, 1 + X.shape[1]))
     scores = design.scores(b)
 
@@ -102,7 +105,9 @@ def ridge_path(
             curvature = weights[..., None, None] * outcome.curvature(labels, scores)
             summed = np.einsum("mrkk->mk", curvature)[..., None] + 1e-9
             d = conjugate_gradients(times_H, rough_solve, g)
-            gain, change, step = _dot(g, d) / 2, design.scores(d), np.ones_like(lowest)
+            gain = _dot(g, d) / 2
+            change = design.scores(d)
+            step = np.ones_like(lowest)
             while ((reached := objective(b - step * d, scores - step * change)) > lowest + TOLERANCE).any():
                 step[reached > lowest + TOLERANCE] /= 2
             b, scores, lowest = b - step * d, scores - step * change, reached

@@ -47,7 +47,8 @@ def subject_rows(
     used = np.flatnonzero(weights)
     units = copy_groups(features.iloc[used])
     _, first, merged = np.unique(np.c_[units, values[used]], axis=0, return_index=True, return_inverse=True)
-    totals, order = np.bincount(merged, weights[used]), np.argsort(first)
+    totals = np.bincount(merged, weights[used])
+    order = np.argsort(first)
     if np.ptp(totals):
         numbers = as_numbers(features.iloc[used[first]], numeric_names(features))
         order = np.lexsort(np.c_[numbers, values[used[first]]].T[::-1])

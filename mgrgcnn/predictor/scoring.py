@@ -58,10 +58,8 @@ def fit_table(
     **roles: Any,  # `visit`, `kind`, `causes`, `positive` and `aside`, as in `check_cohort`
 ) -> DefaultModel:
     "The default model for a table's kind of outcome, fitted. It remembers which column has each role."
-    cohort, columns = (
-        check_cohort(table, outcome, id, time=time, trust=trust, **roles),
-        outcome_columns(table, outcome, time),
-    )
+    cohort = check_cohort(table, outcome, id, time=time, trust=trust, **roles)
+    columns = outcome_columns(table, outcome, time)
     target, timed = cohort.target, len(columns) == 2
     _horizons(horizons, follow_up_limit(table[columns[0]].dropna().to_numpy(float)) if timed else None)
     for text in cohort.warnings + cohort.notes:
@@ -99,7 +97,8 @@ def _incidences(model: Any, table: pd.DataFrame, times: list, positive: Any, fit
 
 
 def _predictions(model: Any, table: pd.DataFrame, horizons: Any, positive: Any, fitted_here: bool) -> dict:
-    times, classes = _horizons(horizons, getattr(model, "follow_up_", None)), getattr(model, "classes_", [])
+    times = _horizons(horizons, getattr(model, "follow_up_", None))
+    classes = getattr(model, "classes_", [])
     if isinstance(model, TableSurvival):
         return _incidences(model, table, times, positive, fitted_here)
 
@@ -107,7 +106,8 @@ def _predictions(model: Any, table: pd.DataFrame, horizons: Any, positive: Any, 
         return _held_out(model, predicted, fitted_here, lambda scores: model.outcome_.predict(scores))
 
     if len(classes) == 2:
-        number, second = event_of(model, positive), held_out(model.predict_proba(table)[:, 1])
+        number = event_of(model, positive)
+        second = held_out(model.predict_proba(table)[:, 1])
         risk = second if number else 1 - second
         return {"risk": risk, "risk_of": spelled(classes[number]), "predicted": classes[1 * (second > 0.5)]}
     if positive is not None:
@@ -128,7 +128,8 @@ def _own_scores(model: Any, table: pd.DataFrame, fitted_here: bool) -> np.ndarra
 
 def _with_bounds(model: Any, table: pd.DataFrame, columns: dict, times: list, level: float, here: bool) -> dict:
     "The `columns` of the predictions, and the bounds of each risk or number."
-    scores, target = _own_scores(model, table, here), columns.get("risk_of")
+    scores = _own_scores(model, table, here)
+    target = columns.get("risk_of")
 
     def predict(scores: np.ndarray) -> np.ndarray:
         if times:
@@ -144,7 +145,8 @@ def _with_bounds(model: Any, table: pd.DataFrame, columns: dict, times: list, le
 
 
 def _explanations(model: Any, table: pd.DataFrame, target: Any, fitted_here: bool) -> pd.DataFrame:
-    scores, parts = _own_scores(model, table, fitted_here), model.explain(table, target)
+    scores = _own_scores(model, table, fitted_here)
+    parts = model.explain(table, target)
     columns = {"explained": parts.columns.names[0], "baseline": model.baseline(target)}
     if fitted_here:
         direction = model.outcome_.direction(model._target_number(target))
@@ -154,7 +156,8 @@ def _explanations(model: Any, table: pd.DataFrame, target: Any, fitted_here: boo
 # %% ../../nbs/08_predictor/18_scoring.ipynb #961448be
 def _roles(model: Any, table: pd.DataFrame, **named: str | None) -> dict[str, str]:
     "The column that has each role: the model's own, or else the user's."
-    roles, given = model.encoder_.schema.roles, {role: name for role, name in named.items() if name}
+    roles = model.encoder_.schema.roles
+    given = {role: name for role, name in named.items() if name}
     for role in given.keys() - {"id"}:
         if roles.get(role, given[role]) != given[role]:
             raise InputError(f"This model's {role} is {roles[role]!r}, not {given[role]!r}. Leave {role} out.")
@@ -201,12 +204,14 @@ def complete_table(
     "Predict every row, and fill the gaps in its features."
     table = as_table(table)
     roles = _roles(model, table, outcome=None if fitted_here else outcome, id=id, time=time, visit=visit)
-    outcome, shown = roles["outcome"], table.assign(**dict.fromkeys(aside, np.nan))
+    outcome = roles["outcome"]
+    shown = table.assign(**dict.fromkeys(aside, np.nan))
     keys = [model.subject, model.visit] if getattr(model, "subject", None) else id_names(table, roles.get("id"))
     require_columns(table, dict.fromkeys([*keys, *aside, *model.encoder_.sources]))
     model, flags = _checked(model, shown, trust)
     with warnings.catch_warnings(action="ignore", category=OddRows):
-        columns, filled = _predictions(model, shown, horizons, positive, fitted_here), model.impute(shown)
+        columns = _predictions(model, shown, horizons, positive, fitted_here)
+        filled = model.impute(shown)
         if interval is not None:
             times = _horizons(horizons, getattr(model, "follow_up_", None))
             columns = _with_bounds(model, shown, columns, times, interval, fitted_here)

@@ -32,7 +32,8 @@ def weigh_paths(
     centred = scores - mean
 
     def objective(beta: np.ndarray) -> tuple[float, np.ndarray]:
-        stacked, length = centred @ beta[:k] + beta[k:], np.hypot(beta[:k] - shares, PULL_WIDTH)
+        stacked = centred @ beta[:k] + beta[k:]
+        length = np.hypot(beta[:k] - shares, PULL_WIDTH)
         residuals = weights[:, None] * outcome.gradient(labels, stacked)
         gradient = np.r_[
             np.tensordot(residuals, centred) + PULL * (beta[:k] - shares) / length, residuals.sum(axis=0)
@@ -72,7 +73,8 @@ SHARES = {"additive": 0.6, "network": 0.4}
 
 def stack_paths(data: Examples, fits: dict[str, tuple[Path, np.ndarray]]) -> tuple[Stack, np.ndarray]:
     "The stack of some fitted paths, and its held-out scores for the rows that were judged."
-    judged, shares = data.held.any(axis=0), np.array([SHARES[name] for name in fits])
+    judged = data.held.any(axis=0)
+    shares = np.array([SHARES[name] for name in fits])
     scores = np.stack([held_out[judged] for _, held_out in fits.values()], axis=2)
     labels, row_weights = data.labels[judged], data.weights[judged]
     best = min(

@@ -36,7 +36,8 @@ class Lessons:
 
     def batch(self, rows: np.ndarray, view: int | None = None, dropped: Tensor | bool = False) -> Batch:
         "Some rows as they are; or in a `view`, with no ramps for its hidden cells or the `dropped` ones."
-        detail, peers = self.plain.detail[rows], self.plain.peers[self.data.inputs.cells[rows]]
+        detail = self.plain.detail[rows]
+        peers = self.plain.peers[self.data.inputs.cells[rows]]
         if view is None:
             return Batch(self.plain.values[rows], detail, peers, self.plain.decay[rows])
         shown = (~(self.hidden[view][rows] | dropped)).float()
@@ -60,7 +61,8 @@ def _cell_errors(lessons: Lessons, rows: np.ndarray, view: int, batch: Batch, co
 
 def batch_loss(network: PeerNetwork, lessons: Lessons, rows: np.ndarray, view: int, dropped: Tensor) -> Tensor:
     "A number whose gradient is that of every member's loss on its `rows`."
-    data, batch = lessons.data, lessons.batch(rows, view, dropped)
+    data = lessons.data
+    batch = lessons.batch(rows, view, dropped)
     scores, corrections = network(batch)
     gradient = scores.new_tensor(data.outcome.gradient(data.labels[rows], scores.numpy(force=True)))
     cells = _cell_errors(lessons, rows, view, batch, corrections).square().mean(dim=2) / HIDDEN_SHARE
@@ -118,8 +120,10 @@ def train(
     "The best network for outcomes, the best for cells, and the held-out losses along the way."
     n_views, n, p = lessons.hidden.shape
     training = [np.flatnonzero(~held) for held in lessons.data.held]
-    size, interval = min(BATCH_SIZE, *map(len, training)), int(10 * max(1, n / 500) ** 0.5)
-    average, moments = deepcopy(network).requires_grad_(False), dict[str, list]()
+    size = min(BATCH_SIZE, *map(len, training))
+    interval = int(10 * max(1, n / 500) ** 0.5)
+    average = deepcopy(network).requires_grad_(False)
+    moments = dict[str, list]()
     lowest, best, history, idle = dict[str, float](), {}, [], 0
     for update in range(1, settings["n_updates"] + 1):
         rows = np.array([_draw(own, size, lessons.data.inputs.decay, rng) for own in training])

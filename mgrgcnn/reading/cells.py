@@ -50,7 +50,8 @@ SAMPLE = 1_000  # cells that usually suffice to prove a point
 # %% ../../nbs/01_reading/04_cells.ipynb #a966b3f6
 def _marks(column: pa.Array) -> set[str]:
     "The decimal marks that the cells prove; none if it is a column of words."
-    point, comma = _matches(column, _NUMBER["."]), _matches(column, _NUMBER[","])
+    point = _matches(column, _NUMBER["."])
+    comma = _matches(column, _NUMBER[","])
     if (point | comma).sum() < (len(column) - column.null_count) / 2:
         return set()
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
@@ -143,7 +144,8 @@ def _parsed(name: str, column: pa.Array, decimal: str, rows: np.ndarray) -> Any:
     values = _numbers(pc.replace_substring(pc.replace_substring(bare, ",", "."), "−", "-"))
     if not _holds(column, *"<>≤≥"):
         return values
-    below, above = _matches(column, "^[<≤]"), _matches(column, "^[>≥]")
+    below = _matches(column, "^[<≤]")
+    above = _matches(column, "^[>≥]")
     return values if isinstance(values, np.ndarray) and _are_limits(values, below, above) else None
 
 # %% ../../nbs/01_reading/04_cells.ipynb #da08bb89

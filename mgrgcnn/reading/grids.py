@@ -135,7 +135,8 @@ def make_grid(header: list[str], columns: list, rows: np.ndarray, separator: str
     names = [names[j] or "Unnamed: 0" for j in used]
     if len(set(names)) < len(names):
         check_unique(names)
-    cells, empty = pa.table([columns[j] for j in used], names), np.arange(len(rows))
+    cells = pa.table([columns[j] for j in used], names)
+    empty = np.arange(len(rows))
     for column in cells.columns:
         if len(empty):
             empty = empty[_blank(column.take(empty))]

@@ -65,7 +65,8 @@ READERS: dict[str, Any] = {
 
 def read_coded(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, dict[str, tuple[dict, str]]]:
     "The table as it is stored, and the labels and level of measurement of each column that has labels."
-    read, options = READERS[path.suffix.lower()], {"encoding": encoding and codecs.lookup(encoding).name}
+    read = READERS[path.suffix.lower()]
+    options = {"encoding": encoding and codecs.lookup(encoding).name}
     declared = {"user_missing": True} if read is pyreadstat.read_sav else {}
     try:
         about = read(path, metadataonly=True, **options, **declared)[1]

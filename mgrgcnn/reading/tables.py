@@ -31,11 +31,9 @@ from .text import text_grid
 from .workbooks import excel_grid
 
 # %% ../../nbs/01_reading/06_tables.ipynb #47ce9a74
-_TEXT, _EXCEL, _PARQUET = (
-    [".csv", ".tsv", ".txt", ".tab", ".gz"],
-    [".xlsx", ".xlsm", ".xls"],
-    [".parquet", ".pq"],
-)
+_TEXT = [".csv", ".tsv", ".txt", ".tab", ".gz"]
+_EXCEL = [".xlsx", ".xlsm", ".xls"]
+_PARQUET = [".parquet", ".pq"]
 _DAMAGE = (gzip.BadGzipFile, zlib.error, EOFError, csv.Error, pa.ArrowException)
 
 

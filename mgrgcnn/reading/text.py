@@ -93,7 +93,9 @@ def _separator(text: str) -> str:
 # %% ../../nbs/01_reading/02_text.ipynb #70cd7a9b
 def _parse(data: bytes, separator: str, width: int, n_skipped: int, threads: bool = True) -> tuple:
     "The cells below the first `n_skipped` rows, and the number of each row."
-    names, blank, uneven = [str(j) for j in range(width)], list[int](), list[int]()
+    names = [str(j) for j in range(width)]
+    blank = list[int]()
+    uneven = list[int]()
 
     def odd_row(row: Any) -> str:
         (uneven if threads or row.text.strip(f" \t\x1a{separator}") else blank).append(row.number)
@@ -171,5 +173,6 @@ def text_grid(path: Path, separator: str | None = None, encoding: str | None = N
         _refuse_swallowed_rows(cells, rows, separator)
     columns = cells.columns
     if b"'" in data:
-        header, columns = unescaped(pa.array(header)).to_pylist(), [unescaped(column) for column in columns]
+        header = unescaped(pa.array(header)).to_pylist()
+        columns = [unescaped(column) for column in columns]
     return make_grid(header, columns, rows, separator)

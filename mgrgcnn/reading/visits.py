@@ -61,7 +61,8 @@ def _refuse(rows: pd.Series, fault: str, advice: str) -> None:
 
 def _time_to_death(deaths: pd.Series, times: pd.Series, subject: pd.Series) -> pd.Series:
     "The time from each visit to its subject's death. Any one of their rows may give the death."
-    name, known = deaths.name, deaths[deaths.notna() & ~deaths.isin([""])].infer_objects()
+    name = deaths.name
+    known = deaths[deaths.notna() & ~deaths.isin([""])].infer_objects()
     if known.empty:
         return pd.Series(np.nan, times.index)
     if known.dtype.kind == "b" or (known.dtype.kind in "iuf") != (times.dtype.kind in "iuf"):
@@ -101,7 +102,8 @@ def _history(
 # %% ../../nbs/01_reading/07_visits.ipynb #cba027eb
 def merge_repeats(rows: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
     "One row per key: the fullest, with its gaps filled from the others. The file's order plays no part."
-    repeated, order = keys.duplicated(keep=False).to_numpy(), np.arange(len(rows))
+    repeated = keys.duplicated(keep=False).to_numpy()
+    order = np.arange(len(rows))
     if repeated.any():
         copies = rows[repeated]
         contents = pd.util.hash_pandas_object(copies, index=False)
@@ -226,7 +228,8 @@ def visits_to_cohort(
     reverted: str | None = None,  # for the paper's rule: true at a visit where the subject has recovered
 ) -> Cohort:
     "Turn a table of visits into features, a `time` and an `event`: 0 censored, 1 the condition, 2 death."
-    visits, features = as_table(visits).reset_index(drop=True), as_names(features)
+    visits = as_table(visits).reset_index(drop=True)
+    features = as_names(features)
     require_columns(visits, [id, time, event, *features, *as_names(death or [])])
     check_choice("onset", onset, ["between", "visit"])
     _check_rule(rule, horizon, death, death_within, every_visit)

@@ -104,7 +104,8 @@ def _xlsx_sheet(path: Path, sheet: str | None) -> _Sheet:
 
     with path.open("rb") as file, ZipFile(path) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()))
-        book, has_cells = load_workbook(file, read_only=True, data_only=True), {}
+        book = load_workbook(file, read_only=True, data_only=True)
+        has_cells = {}
         for page in book.worksheets:
             page.reset_dimensions()  # some programs record the wrong size
             texts = (_cell_text(value).strip() for row in page.values for value in row)
@@ -164,6 +165,7 @@ def excel_grid(path: Path, sheet: str | None = None) -> Grid:
             "Open the workbook in a spreadsheet, recalculate it and save it."
         )
     _unmerge(page, position)
-    body, width = page.rows[position + 1 :], max(map(len, page.rows[position:]))
+    body = page.rows[position + 1 :]
+    width = max(map(len, page.rows[position:]))
     columns = [pa.array([row[j] if j < len(row) else "" for row in body], pa.string()) for j in range(width)]
     return make_grid(page.rows[position], columns, np.arange(len(body)) + position + 2)

@@ -117,7 +117,8 @@ class GraphNetwork(TableClassifier):
 
     def _nodes(self, table: pd.DataFrame) -> Nodes:
         require_columns(table, self.attributes_)
-        features, attributes = self.encoder_.transform(table), table[self.attributes_]
+        features = self.encoder_.transform(table)
+        attributes = table[self.attributes_]
         cells = pd.concat([pd.DataFrame(features, table.index), attributes.astype("str")], axis=1)
         keys = pd.util.hash_pandas_object(cells).to_numpy().view(np.int64)
         return Nodes(
@@ -194,8 +195,10 @@ class TransductiveClassifier(GraphNetwork):
 
     def _train(self, validation: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> None:
         network, nodes = self.network_, self.cohort_
-        Z, graphs = self._tensor(nodes.matrix()), self._graphs(nodes)
-        M, observed = self._tensor(np.nan_to_num(nodes.features)), self._tensor(~np.isnan(nodes.features))
+        Z = self._tensor(nodes.matrix())
+        graphs = self._graphs(nodes)
+        M = self._tensor(np.nan_to_num(nodes.features))
+        observed = self._tensor(~np.isnan(nodes.features))
         labels = self._tensor(nodes.labels)
         optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
         training_is_noisy = self.hide_outcomes or getattr(self, "dropout", 0) > 0
