@@ -81,7 +81,8 @@ class Fitting(Settings, Posterior):
             "start",
         }
         key += repr([item for item in self.get_params().items() if item[0] not in free])
-        prior = self.graph_prior(names := labels.map(str))
+        names = labels.map(str)
+        prior = self.graph_prior(names)
         if not (self.warm_start and hasattr(self, "_key")):
             with one_thread():
                 self._chains = self._new_chains(data, names, prior)
@@ -247,7 +248,8 @@ class BDMCMC(FittingOtherwise):
             )
         labels, found = self.edge_probabilities_.columns, {}
         for width in widths:
-            (model := clone(self).set_params(prior_width=width)).check_settings()
+            model = clone(self).set_params(prior_width=width)
+            model.check_settings()
             if model._run(self._data, labels, self.n_sweeps_).interrupted_:
                 raise KeyboardInterrupt
             found[width] = squareform(model.edge_probabilities_)

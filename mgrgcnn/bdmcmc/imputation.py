@@ -34,6 +34,7 @@ def impute_from(
     scores = scores_among(values, fitted, rng) if by_rank else (values - centre) / scale
     scores = (conditional(precision(draw), offset + slope * scores, rng) - offset) / slope
     if by_rank:
-        places = (ndtr(scores) * (counts := np.isfinite(fitted).sum(axis=0))).astype(int).clip(max=counts - 1)
+        counts = np.isfinite(fitted).sum(axis=0)
+        places = (ndtr(scores) * counts).astype(int).clip(max=counts - 1)
         return np.where(np.isnan(values), np.take_along_axis(np.sort(fitted, axis=0), places, axis=0), values)
     return np.where(np.isnan(values), centre + scale * scores, values)

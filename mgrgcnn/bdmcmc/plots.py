@@ -161,7 +161,8 @@ def plot_evidence(codes: pd.DataFrame, blocks: Any = None, ax: Any = None) -> An
     "A matrix of each pair's place in `VERDICTS`."
     from matplotlib.colors import ListedColormap
 
-    image = (ax := plot_matrix(codes, blocks, "evidence for the edge", ax=ax)).images[0]
+    ax = plot_matrix(codes, blocks, "evidence for the edge", ax=ax)
+    image = ax.images[0]
     image.set(cmap=ListedColormap(["white", "#C8C8C8", colour(0)]).with_extremes(bad="black"), clim=(-0.5, 2.5))
     image.colorbar.set_ticks(range(3), labels=VERDICTS)
     return ax

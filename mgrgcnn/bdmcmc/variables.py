@@ -58,7 +58,8 @@ def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     "Columns with mean 0 and sample variance 1, and the means and standard deviations that they had."
     seen = ~np.isnan(values)
     counts = seen.sum(axis=0)
-    centred = values - (centre := values.sum(axis=0, where=seen) / counts.clip(1))
+    centre = values.sum(axis=0, where=seen) / counts.clip(1)
+    centred = values - centre
     scale = np.sqrt((centred**2).sum(axis=0, where=seen) / (counts - 1).clip(1))
     return centred / np.where(scale > 0, scale, 1), centre, scale  # a subsample may leave a column constant
 

@@ -119,7 +119,8 @@ def compare_networks(
         findings = run_tests(pooled, contrasts, names, blocks, n_permutations, seeds[2], n_jobs, progress)
     seconds["tests"] = perf_counter() - start - seconds["networks"]
 
-    for text in (notes := notes + _disagreement(list(networks.values()))):
+    notes = notes + _disagreement(list(networks.values()))
+    for text in notes:
         warnings.warn(text, stacklevel=2)
     settings: dict[str, Any] = {"group": group, "covariates": roles.covariates, "left_out": roles.left_out}
     settings |= {"joint": joint and model.edge_prior is None, "shuffled": _shuffling(table, roles, contrasts)}

@@ -27,7 +27,8 @@ from ..core.plots import plain
 # %% ../../nbs/11_connectivity/15_comparison.ipynb #946a7fec
 def _graphml(graph: nx.Graph) -> bytes:
     "networkx writes an infinite Bayes factor as `inf`, which the format and its Java readers don't know."
-    nx.write_graphml(graph, content := io.BytesIO())
+    content = io.BytesIO()
+    nx.write_graphml(graph, content)
     return content.getvalue().replace(b"inf</data>", b"INF</data>").replace(b">nan</data>", b">NaN</data>")
 
 # %% ../../nbs/11_connectivity/15_comparison.ipynb #fad5649d

@@ -52,7 +52,8 @@ class SeparateChains:
 
     @holding_interrupts()
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:
-        n_jumps = self._sweeps(credit, own := np.zeros((len(self.chains), len(sizes)), dtype=int))
+        own = np.zeros((len(self.chains), len(sizes)), dtype=int)
+        n_jumps = self._sweeps(credit, own)
         self.sizes, sizes[:] = np.hstack([self.sizes, own]), own.sum(axis=0)
         return n_jumps
 
@@ -68,7 +69,8 @@ class JointChain(SeparateChains):
 
     def __init__(self, chains: list[Chain]) -> None:
         super().__init__(chains)
-        self.work = 3 * self.work // 2 + (in_python := 200_000 * len(chains))
+        in_python = 200_000 * len(chains)
+        self.work = 3 * self.work // 2 + in_python
         self.overhead += in_python
         self.log_ways = np.log(comb(len(chains), np.arange(len(chains) + 1)))
         for chain in chains:

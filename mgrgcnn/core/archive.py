@@ -56,7 +56,8 @@ def stored(kind: str, *names: str) -> Callable:
 def _packed(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     "`value` as JSON. Its arrays of numbers go into `arrays`."
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        arrays[key := str(len(arrays))] = np.ascontiguousarray(value)
+        key = str(len(arrays))
+        arrays[key] = np.ascontiguousarray(value)
         return ["array", key]
     if value is None or isinstance(value, str | int | float | np.generic):
         return value.item() if isinstance(value, np.generic) else value

@@ -73,6 +73,7 @@ def write_csv(table: pd.DataFrame, path: str | Path) -> Path:
     "Write `table`, without its index, so that no text in it can run as a formula."
     safe = (c if c.dtype.kind in "iuf" else c.astype("string").map(_inert) for _, c in table.items())
     columns = [pa.array(column, from_pandas=True) for column in safe]
-    arrow_csv.write_csv(pa.table(columns, [_inert(str(name)) for name in table]), content := BytesIO())
+    content = BytesIO()
+    arrow_csv.write_csv(pa.table(columns, [_inert(str(name)) for name in table]), content)
     text = content.getvalue()
     return write_atomically(path, text if text.isascii() else codecs.BOM_UTF8 + text)

@@ -89,7 +89,8 @@ def attribute_names(table: pd.DataFrame, attributes: str | Iterable[str] | None)
     "The attributes that the user named, or else `age` and `sex` where the table has them."
     if attributes is None:
         return _named(table, "age") + _named(table, "sex")
-    require_columns(table, names := as_names(attributes))
+    names = as_names(attributes)
+    require_columns(table, names)
     return names
 
 # %% ../../nbs/00_core/01_tables.ipynb #688111d0

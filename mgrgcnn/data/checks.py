@@ -70,7 +70,8 @@ def refuse_identifiers(features: pd.DataFrame, trust: Sequence[str] = ()) -> Non
 # %% ../../nbs/02_data/02_checks.ipynb #6f6c0045
 def subject_column(table: pd.DataFrame, id: str | None) -> list[str]:
     "The id column, as a list of one name or none, after checking that no subject has two rows."
-    for name in (names := id_names(table, id)):
+    names = id_names(table, id)
+    for name in names:
         ids = table[name].dropna()
         if repeats := (ids.str.strip() if infer_dtype(ids) == "string" else ids).duplicated().sum():
             raise InputError(

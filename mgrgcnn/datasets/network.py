@@ -120,7 +120,8 @@ def make_network(
     graph = (
         simulate_graph(family, n_variables, n_edges, rng) if isinstance(graph, str) else check_adjacency(graph)
     )
-    covariance = np.linalg.inv(K := _precision(family, graph, strength, rng))
+    K = _precision(family, graph, strength, rng)
+    covariance = np.linalg.inv(K)
     spread = np.sqrt(covariance.diagonal())
     names = [f"x{j}" for j in range(len(graph))]
     z = rng.normal(size=(n_subjects, len(graph))) @ np.linalg.cholesky(covariance).T / spread

@@ -113,7 +113,8 @@ def pooled_grid(grid: np.ndarray, values: np.ndarray, subjects: np.ndarray) -> n
     for point in grid:
         between, beyond = (values >= last) & (values < point), values >= point
         if min(len(pd.unique(subjects[rows])) for rows in (between, beyond)) >= MIN_GROUP:
-            kept.append(last := point)
+            last = point
+            kept.append(last)
     return np.array(kept, dtype=float)
 
 # %% ../../nbs/12_evaluation/00_metrics.ipynb #836dab99

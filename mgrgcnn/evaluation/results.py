@@ -130,7 +130,8 @@ class Results:
 
     def intervals(self, metric: str | None = None, subjects: np.ndarray | None = None) -> pd.DataFrame:
         "Each model's mean and 95% interval, among all the test rows or those in the mask `subjects`."
-        check_choice("metric", metric := metric or self.metric, self.task.metrics)
+        metric = metric or self.metric
+        check_choice("metric", metric, self.task.metrics)
         found = {name: self._estimate(values) for name, values in self._replicates(metric, subjects).items()}
         bounds = self.task.metrics[metric].bounds
         table = pd.DataFrame(found).T.drop(columns="p_value")
@@ -147,8 +148,10 @@ class Results:
     def compare(self, reference: str | None = None, metric: str | None = None) -> pd.DataFrame:
         "Each model less the `reference`, with both paired tests. `p_adjusted` allows for the number of models."
         is_picked = reference is None and self.reference not in OURS
-        check_choice("reference", reference := reference or self.reference, self.models)
-        check_choice("metric", metric := metric or self.metric, self.task.metrics)
+        reference = reference or self.reference
+        check_choice("reference", reference, self.models)
+        metric = metric or self.metric
+        check_choice("metric", metric, self.task.metrics)
         replicates, rows = self._replicates(metric), {}
         for name in replicates.columns.drop(reference):
             differences = (replicates[name] - replicates[reference]).dropna()
@@ -194,7 +197,8 @@ class Results:
 
     def predictions_of(self, model: str | None = None) -> pd.DataFrame:
         "The test predictions of one model, by default the `reference`."
-        check_choice("model", model := model or self.reference, self.predictions["model"].unique())
+        model = model or self.reference
+        check_choice("model", model, self.predictions["model"].unique())
         return self.predictions[self.predictions["model"] == model]
 
     def graphs(self) -> pd.DataFrame:
@@ -208,7 +212,8 @@ class Results:
 
     def importance(self, model: str | None = None) -> pd.DataFrame:
         "Each feature's mean absolute contribution to a model's test predictions, with a column per split."
-        check_choice("model", model := model or self.reference, self.models)
+        model = model or self.reference
+        check_choice("model", model, self.models)
         recorded = {t.split: t.importance for t in self.trials if t.model == model and t.importance}
         table = pd.DataFrame(recorded, dtype=float).fillna(0).rename_axis(index="feature", columns="split")
         return table.loc[table.mean(axis=1).sort_values(ascending=False).index]

@@ -46,7 +46,8 @@ def subgroups_of(table: pd.DataFrame, by: str | Sequence[str] | None) -> list[di
     if by is None:
         columns = {name.lower(): name for name in table}
         by = [name for name in (columns.get("sex") or columns.get("gender"), columns.get("age")) if name]
-    require_columns(table, names := as_names(by))
+    names = as_names(by)
+    require_columns(table, names)
     found = []
     for name in names:
         is_measured = is_numeric(table[name]) and table[name].nunique() > MAX_CODES

@@ -96,7 +96,8 @@ def _column_warnings(model: Any, table: pd.DataFrame, known: np.ndarray, trust: 
     encoder = model.encoder_
     odd = odd_cells(model.encoder_, table)
     found = []
-    refuse_changes(changed := changed_columns(encoder, table, odd), trust)
+    changed = changed_columns(encoder, table, odd)
+    refuse_changes(changed, trust)
     found += [f"{name!r} is unlike the training table's, and was trusted." for name in changed]
     if n_odd := (patient_flags(odd[known]) != "").sum():
         found.append(f"{n_odd} row(s) have an odd value, or no value, and were scored all the same.")

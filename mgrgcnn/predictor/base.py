@@ -150,7 +150,8 @@ class Fitting(Settings):
             inputs, hide = self._prepare(table.iloc[rows.chosen], rows, aside, rng)
             data = Examples(self.basis_, inputs, self.outcome_, labels, rows.weights, held, hide)
             scores = np.full((len(labels) + 1, outcome.n_outputs), np.nan)  # a last row for the unused ones
-            scores[np.flatnonzero(judged := held.any(axis=0))] = self._fit_paths(data, int(rng.integers(2**31)))
+            judged = held.any(axis=0)
+            scores[np.flatnonzero(judged)] = self._fit_paths(data, int(rng.integers(2**31)))
             additive: Any = self.stack_.paths.get("additive")
             self.posterior_ = fit_laplace(data, additive, scores[:-1], rows.units, rng) if additive else None
         self.held_out_scores_, self.recalibration_ = scores[rows.places], None
@@ -404,7 +405,8 @@ class DefaultModel(Running):
         "By value of `feature`, the change in a usual subject's prediction on the link's scale, and its bounds."
         check_is_fitted(self, "stack_")
         check_level(level)
-        table = varied_subjects(self.encoder_, self.basis_, self.timeline_, feature := str(feature))
+        feature = str(feature)
+        table = varied_subjects(self.encoder_, self.basis_, self.timeline_, feature)
         direction = self.outcome_.direction(self._target_number(target))
         width = np.full(1, np.nan)
         if self.posterior_:

@@ -105,7 +105,8 @@ class MGRGCNN(DefaultModel, TableClassifier):
 
     def predict_spread(self, X: Any, target: Any = None) -> pd.DataFrame:
         "Each risk, with the SD and range of the five members'. For an interval, use `predict_interval`."
-        scores = self._member_scores(table := self._new_table(X))
+        table = self._new_table(X)
+        scores = self._member_scores(table)
         risks = self._risk_of(scores, target)
         name = spelled(self.classes_[self._target_number(target)])
         spread = {"sd": risks.std(axis=1, ddof=1), "low": risks.min(axis=1), "high": risks.max(axis=1)}

@@ -61,7 +61,8 @@ class AdniTable:
 
     def measurements(self, keys: Sequence[str], rows: np.ndarray) -> pd.DataFrame:
         "Columns of numbers, under their names in the file."
-        cells = self.grid.cells.select(names := [self.names[key] for key in keys]).take(rows)
+        names = [self.names[key] for key in keys]
+        cells = self.grid.cells.select(names).take(rows)
         uncensored = pa.table([pc.utf8_ltrim(column, " <>=") for column in cells.columns], names)
         values = as_numbers(typed_table(Grid(uncensored, self.grid.rows[rows], self.grid.separator)))
         unsigned = np.array([not _SIGNED.fullmatch(key) for key in keys])

@@ -153,7 +153,8 @@ def text_grid(path: Path, separator: str | None = None, encoding: str | None = N
     "The table in a text file, which may be gzipped."
     data = _utf8(path, encoding)
     start = data[:4_000_000].decode(errors="ignore")
-    head = _head(start, separator := separator or _separator(start))
+    separator = separator or _separator(start)
+    head = _head(start, separator)
     if filled(head[0]) and _has_row_names(head, start, separator):
         head[0].insert(0, "")
     position = header_position(head)

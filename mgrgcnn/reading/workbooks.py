@@ -48,7 +48,8 @@ def _sheet_rows(rows: Iterable[list[str]]) -> list[list[str]]:
         while row and not row[-1].strip():
             row.pop()
         kept.append(row)
-        check_size(len(kept), width := max(width, len(row)))
+        width = max(width, len(row))
+        check_size(len(kept), width)
     return kept
 
 # %% ../../nbs/01_reading/03_workbooks.ipynb #65bb46d7
