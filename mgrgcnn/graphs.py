@@ -22,7 +22,7 @@ from .core.errors import InputError
 from .core.tables import as_numbers, category_codes, is_numeric, require_columns
 from .glm import Term, term_name
 
-# %% ../nbs/05_graphs.ipynb #61c5d832
+# %% ../nbs/05_graphs.ipynb #5beb8ec3
 class _Smooth(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, graph: Any) -> Tensor:
@@ -76,7 +76,7 @@ class Graph:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} on {self.size} subjects, mean degree {self.degree.mean():.1f}>"
 
-
+# %% ../nbs/05_graphs.ipynb #63bc5392
 class WeightedSum(Graph):
     "The graph whose adjacency is a weighted sum of others'."
 

@@ -47,7 +47,7 @@ def gaussian_changes(
     for i in neighbours:
         change[i] = -saving - (n - 1) / 2 * np.log1p(r[i] ** 2 / (v[i] * residual))
 
-# %% ../../nbs/10_bdmcmc/09_pseudo_scores.ipynb #213452e5
+# %% ../../nbs/10_bdmcmc/09_pseudo_scores.ipynb #f93b0549
 class Categories(NamedTuple):
     "The distinct rows of a categorical table."
 
@@ -95,7 +95,7 @@ def _log_gamma_sum(data: Categories, groups: np.ndarray, i: int, halves: int, ta
         table[cell] = 0
     return total
 
-
+# %% ../../nbs/10_bdmcmc/09_pseudo_scores.ipynb #5be8781d
 @kernel
 def categorical_changes(
     j: int, neighbours: np.ndarray, data: Categories, table: np.ndarray, change: np.ndarray

@@ -14,7 +14,7 @@ from .columns import State
 from .kernels import bounded_exp, kernel
 from .priors import GraphPrior
 
-# %% ../../nbs/10_bdmcmc/07_spike_slab.ipynb #7c75c043
+# %% ../../nbs/10_bdmcmc/07_spike_slab.ipynb #c6dcd227
 SPIKE = 0.02**-2  # the prior precision of an entry with no edge
 
 
@@ -37,7 +37,7 @@ def _finish_column(j: int, state: State, u: np.ndarray, gamma: float) -> None:
         for t in range(len(u)):
             row[t] += gained * u[t] - lost * old[t]
 
-
+# %% ../../nbs/10_bdmcmc/07_spike_slab.ipynb #5c927d6d
 @kernel
 def spike_slab_sweeps(
     state: State,

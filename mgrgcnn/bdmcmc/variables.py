@@ -13,7 +13,7 @@ import pandas as pd
 from ..core.errors import InputError, check_choice, listed
 from ..core.tables import as_numbers, category_codes, numeric_names
 
-# %% ../../nbs/10_bdmcmc/11_variables.ipynb #6fb0d9fa
+# %% ../../nbs/10_bdmcmc/11_variables.ipynb #67be9918
 MAX_VARIABLES = {"auto": 3_000, "gaussian": 3_000, "copula": 3_000, "pseudo": 10_000, "discrete": 10_000}
 MAX_CATEGORIES = 50
 
@@ -63,7 +63,7 @@ def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     scale = np.sqrt((centred**2).sum(axis=0, where=seen) / (counts - 1).clip(1))
     return centred / np.where(scale > 0, scale, 1), centre, scale  # a subsample may leave a column constant
 
-
+# %% ../../nbs/10_bdmcmc/11_variables.ipynb #560cf099
 def _refuse_matrix(table: pd.DataFrame) -> None:
     "Refuse a symmetric matrix, or one triangle of it, with or without a column of names."
     if table.shape[1] - len(table) not in (0, 1):

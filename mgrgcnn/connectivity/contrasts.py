@@ -54,7 +54,7 @@ def _centred(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
     means = np.add.reduceat(values, counts.cumsum() - counts, axis=0) / counts[:, None].astype(values.dtype)
     return values - means[strata]
 
-# %% ../../nbs/11_connectivity/09_contrasts.ipynb #3e1a5930
+# %% ../../nbs/11_connectivity/09_contrasts.ipynb #2ca688fd
 def _contrast(
     name: str, sides: tuple, units: pd.DataFrame, terms: pd.DataFrame, c: np.ndarray, numbers: np.ndarray
 ) -> Contrast:
@@ -79,7 +79,7 @@ def _contrast(
     about = bool(repeated.any()), sorted(c) == [-1, 1], (sizes[0], sizes[1])
     return Contrast(name, sides, order, strata[order].to_numpy(), weights, *about)
 
-
+# %% ../../nbs/11_connectivity/09_contrasts.ipynb #31cf0f48
 def _by_group(contrast: Any, names: list[str]) -> dict[str, np.ndarray]:
     "The user's contrasts, each with a weight for every group."
     if contrast is None:

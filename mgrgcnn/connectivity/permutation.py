@@ -35,7 +35,7 @@ def studentised(weights: np.ndarray, scores: np.ndarray, inflation: float = 1, t
         variances[0] += (terms**2).sum(axis=0)
     return sums / np.sqrt(np.maximum(variances, 1e-30, out=variances), out=variances)
 
-# %% ../../nbs/11_connectivity/10_permutation.ipynb #5eaa2f55
+# %% ../../nbs/11_connectivity/10_permutation.ipynb #0be32b0d
 CELLS_PER_TASK = 12_000_000  # of the scores, or of T
 
 
@@ -57,7 +57,7 @@ class Tally:
         sums = self.sums + other.sums
         return Tally(largest, sums, self.passed + other.passed, self.observed + other.observed)
 
-
+# %% ../../nbs/11_connectivity/10_permutation.ipynb #86cf0d5a
 def block_pairs(blocks: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     "The number of each pair's pair of blocks, in the order of `np.tril_indices`."
     low, high = np.minimum(blocks[i], blocks[j]), np.maximum(blocks[i], blocks[j])
@@ -101,7 +101,7 @@ def tally_pairs(
     )
     return reduce(lambda totals, more: [a + b for a, b in zip(totals, more, strict=True)], results)
 
-
+# %% ../../nbs/11_connectivity/10_permutation.ipynb #91ec5a15
 def component_masses(tally: Tally, p: int) -> tuple[np.ndarray, np.ndarray]:
     "The largest mass in each row; and for the observed edges over the threshold, i, j, a label and its mass."
     passed = np.vstack(tally.passed)

@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from ..core.errors import check_count
 
-# %% ../../nbs/13_datasets/03_brain.ipynb #9ff3e043
+# %% ../../nbs/13_datasets/03_brain.ipynb #d830c29b
 @dataclass(repr=False)
 class BrainStudy:
     "A simulated study and its truth."
@@ -52,7 +52,7 @@ def _healthy_graph(nodes: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
         block[own, rng.permutation(n)] += rng.random(n) < 0.3
     return (squareform(graph + graph.T, checks=False) > 0) * rng.uniform(0.5, 1.5, 3 * n * (3 * n - 1) // 2)
 
-
+# %% ../../nbs/13_datasets/03_brain.ipynb #32ecb096
 def make_brain_study(
     n_regions: int = 100,  # an even number; there are three variables for each
     sizes: Mapping[str, int] | None = None,  # the subjects in each group; by default the slides'

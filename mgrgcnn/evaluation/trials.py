@@ -134,7 +134,7 @@ def fit_and_predict(
         validation_risk = copy.predict_proba(X[split.validation])[:, 1]
     return predicted, validation_risk, records
 
-# %% ../../nbs/12_evaluation/02_trials.ipynb #ac2e85bb
+# %% ../../nbs/12_evaluation/02_trials.ipynb #a34e2d61
 @dataclass
 class Trial:
     "The result of one model on one split."
@@ -156,7 +156,7 @@ class Trial:
         "Whether the model gave scores that are no probabilities."
         return bool(np.isnan(self.scores.get("brier", self.scores.get("log_loss", 0))))
 
-
+# %% ../../nbs/12_evaluation/02_trials.ipynb #1acac619
 def run_trial(
     name: str,
     number: int,

@@ -43,7 +43,7 @@ def softened(Z: np.ndarray) -> np.ndarray:
     "Standardised values, clipped smoothly at ±3."
     return 3 * np.tanh(Z / 3)
 
-# %% ../../nbs/08_predictor/02_basis.ipynb #362aa8e9
+# %% ../../nbs/08_predictor/02_basis.ipynb #3b192ef5
 LINEAR_LIMIT = 6  # standard deviations; a value beyond them is more likely a slip than a fact
 
 
@@ -58,7 +58,7 @@ class Inputs(NamedTuple):
     def take(self, rows: slice) -> "Inputs":
         return Inputs(*(part[rows] for part in self))
 
-
+# %% ../../nbs/08_predictor/02_basis.ipynb #b362dea9
 @stored("basis", "knots", "ramps", "gaps", "peers", "feature_graph", "extras", "centre", "scale")
 @dataclass(repr=False)
 class Basis:
