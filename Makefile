@@ -40,6 +40,7 @@ export: .venv/.dev
 docs: .venv/.dev $(QUARTO)
 	$(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 0
 	$(WITH_QUARTO) .venv/bin/nbdev-readme
+	.venv/bin/python .ci/take_offline.py
 	.venv/bin/python .ci/check_links.py
 
 .venv/.base: settings.ini constraints.txt

@@ -145,7 +145,10 @@ def plot_graph(graph: Any, blocks: Any = None, ax: Any = None) -> Any:
     for name, point in zip(names, points, strict=True) if len(names) <= MAX_NAMED else ():
         backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
         ax.text(point.real, point.imag, plain(name), size=7, ha="center", va="center", zorder=4, bbox=backing)
-    handles = (handles[:MAX_LISTED] if blocks is not None else []) + (sign_handles(ax) if signed else [])
+    handles.sort(key=lambda handle: (len(handle.get_label()), handle.get_label()))  # 2 before 10
+    handles = handles[:MAX_LISTED] if blocks is not None else []
+    if signed:
+        handles += sign_handles(ax)
     if handles:
         ax.legend(handles=handles, fontsize=8, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ax.margins(0.06)

@@ -1,5 +1,7 @@
 """What the benchmark notebooks share."""
 
+import ctypes
+import gc
 import json
 import os
 import subprocess
@@ -88,15 +90,18 @@ def best_time(work, times=3):
         return min(timed(work)[1] for _ in range(times))
 
 
-def peak_gigabytes():
-    """The most memory that this process has held since it started or `cost` was called, on Linux."""
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
+def gigabytes(field):
+    """A line of this process's status, on Linux. `VmRSS` is the memory that it holds, and `VmHWM` its peak."""
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1e6
 
 
 def cost(work):
-    """The seconds that `work()` takes, and the process's peak memory meanwhile."""
-    Path("/proc/self/clear_refs").write_text("5")
-    return {"seconds": timed(work)[1], "peak GB": peak_gigabytes()}
+    """The seconds that `work()` takes, and the most that it adds to the process's memory."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # so that no call gets the last one's memory for nothing
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again
+    before = gigabytes("VmRSS")
+    return {"seconds": timed(work)[1], "GB": gigabytes("VmHWM") - before}
 
 
 def in_new_process(setup, work, facts="{}"):
@@ -108,8 +113,8 @@ import mgrgcnn as mg
 start = time.perf_counter()
 {dedent(work)}
 seconds = time.perf_counter() - start
-from measure import peak_gigabytes
-print(json.dumps(dict(seconds=seconds, peak_GB=peak_gigabytes()) | dict({facts})))
+from measure import gigabytes
+print(json.dumps(dict(seconds=seconds, peak_GB=gigabytes("VmHWM")) | dict({facts})))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     if result.returncode:
