@@ -975,6 +975,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'mgrgcnn.core.page._cell': ('00_core/page.html#_cell', 'mgrgcnn/core/page.py'),
                                    'mgrgcnn.core.page._table_style': ('00_core/page.html#_table_style', 'mgrgcnn/core/page.py'),
                                    'mgrgcnn.core.page.described': ('00_core/page.html#described', 'mgrgcnn/core/page.py'),
+                                   'mgrgcnn.core.page.in_words': ('00_core/page.html#in_words', 'mgrgcnn/core/page.py'),
                                    'mgrgcnn.core.page.result_html': ('00_core/page.html#result_html', 'mgrgcnn/core/page.py'),
                                    'mgrgcnn.core.page.result_text': ('00_core/page.html#result_text', 'mgrgcnn/core/page.py'),
                                    'mgrgcnn.core.page.settings_table': ('00_core/page.html#settings_table', 'mgrgcnn/core/page.py'),

@@ -67,7 +67,8 @@ def methods(groups: Results) -> str:
         "jointly, with a learnt prior on how many groups share an edge" if settings["joint"] else "separately"
     )
     return (
-        f"We estimated a graphical model of {len(groups.variables)} variables for each of {sizes}{adjusted}. "
+        f"We estimated a graphical model of {len(groups.variables)} variables{adjusted}, "
+        f"for each value of {settings['group']!r}: {sizes}. "
         f"The likelihood was {network.likelihood_} ({network.columns_}), and the groups were fitted {model}, "
         f"by {network.n_chains} chains of {network.n_sweeps_} sweeps of Markov chain Monte Carlo. "
         "For the tests, one network was fitted to all subjects, and each subject's influence on each partial "

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.page import described, settings_table, write_page
+from ..core.page import described, in_words, settings_table, write_page
 from ..core.privacy import MIN_GROUP, count_subjects
 from ..core.tables import spelled
 from ..data.summary import summarise
@@ -73,7 +73,7 @@ def _design(check: ExternalResults) -> str:
     if "positive" in settings:
         text += f" Risks are of {settings['outcome']} = {spelled(settings['positive'])}."
     if "horizons" in settings:
-        text += f" They are judged at the times {described(settings['horizons'])}, with weights for censoring."
+        text += f" They are judged at {in_words(settings['horizons'])}, with weights for censoring."
     if line := getattr(check.model, "recalibration_", None):
         text += f" It had been recalibrated on {line.n_subjects} subjects, with a slope of {line.slope:.2f}."
     return text

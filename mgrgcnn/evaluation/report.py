@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.page import described, settings_table, write_page
+from ..core.page import described, in_words, settings_table, write_page
 from ..core.privacy import MIN_GROUP
 from ..core.splits import Split
 from ..core.tables import spelled
@@ -281,7 +281,7 @@ def _design(study: Results) -> str:
     if study.cohort.target.kind == "binary":
         text += f" Risks are of {settings['outcome']} = {spelled(study.cohort.target.names[1])}."
     if "horizons" in settings:
-        text += f" Risks are judged at the times {described(settings['horizons'])}."
+        text += f" Risks are judged at {in_words(settings['horizons'])}."
     if "horizon" in settings:
         text += f" The outcome's horizon is {settings['horizon']:g}."
     return text
