@@ -38,6 +38,7 @@ class Edges(NamedTuple):
 
 @kernel
 def new_edges(p: int) -> Edges:
+    "Room for the edges of one of `p` nodes."
     return Edges(np.zeros(p, np.uint32), np.empty(p), np.empty(p), np.empty(p), np.empty(p))
 
 
@@ -52,6 +53,7 @@ def set_odds(
     size: int,
     ratio: Ratio,
 ) -> None:
+    "Set the odds of each edge of node `j`, in a graph of `size` edges."
     common, factor, exponent, _, _ = edges
     v, r, by_count = visit.fit.v, visit.fit.r, ratio.by_count
     by_prior, by_ratio = prior.by_pair[j], ratio.by_pair[j]
@@ -130,6 +132,7 @@ NODES_PER_SWAP = 600  # in a large graph a visit costs far more than a swap, so 
 
 @inner_kernel
 def count_common(graph: np.ndarray, j: int, neighbours: np.ndarray, common: np.ndarray) -> None:
+    "Count the `neighbours` of node `j` that each other node is linked to."
     for t in range(len(common)):
         common[t] = 0
     for i in neighbours:

@@ -142,7 +142,7 @@ class BirthDeath:
 
 
 class ReversibleJump(BirthDeath):
-    "The same odds, with proposals that may be rejected."
+    "Reversible-jump moves on the birth-death odds: a proposal may be rejected."
 
     reversible = True
 

@@ -45,6 +45,7 @@ class Visit(NamedTuple):
 
 @kernel
 def new_visit(Sigma: np.ndarray) -> Visit:
+    "The working space for a sweep that starts at `Sigma`."
     p = len(Sigma)
     return Visit(delay(Sigma), np.empty(p), np.empty(p), new_regression(p, p))
 

@@ -98,6 +98,7 @@ def sign_handles(ax: Any) -> list:
 
 
 def sign_legend(ax: Any, **placement: Any) -> None:
+    "A legend for the colours of positive and negative edges."
     ax.legend(handles=sign_handles(ax), fontsize=8, frameon=False, **placement)
 
 

@@ -47,7 +47,7 @@ class GraphPrior(NamedTuple):
         return self.by_pair < -HUGE / 2
 
     def log_odds(self, n_edges: float) -> np.ndarray:
-        "Of each pair, in a graph of about `n_edges`."
+        "The prior log odds of each pair, in a graph of about `n_edges`."
         return self.by_pair + np.float32(self.by_size[min(round(n_edges), len(self.by_size) - 2)])
 
 # %% ../../nbs/10_bdmcmc/02_priors.ipynb #08f03e7a
@@ -81,7 +81,7 @@ def aligned(matrix: Any, names: pd.Index, argument: str) -> np.ndarray:
 
 
 def graph_prior(edge_prior: Any, names: pd.Index) -> GraphPrior:
-    "The tables of a prior from the list above."
+    "The log odds by pair and by size that the setting `edge_prior` stands for."
     p = len(names)
     n_pairs = p * (p - 1) // 2
     by_pair = np.zeros((p, p), dtype=np.float32)

@@ -35,7 +35,7 @@ RECORD, DEMO = ".mgrgcnn.json", "demo"
 
 
 def _digest(path: Path) -> str:
-    "Of a file's content, or of the names and contents of a folder's files."
+    "A hash of a file's content, or of the names and contents of a folder's files."
     if path.is_dir():
         parts = [f"{part.name} {_digest(part)}" for part in sorted(path.glob("*")) if part.is_file()]
         return sha256(ascii(parts).encode()).hexdigest()

@@ -17,13 +17,13 @@ from .statistics import graph_statistics, random_ratio
 
 # %% ../../nbs/11_connectivity/08_gradients.ipynb #656096cd
 def _triangle_gradient(A: np.ndarray, u: np.ndarray) -> np.ndarray:
-    "Of the mean of u diag(A³), at fixed u."
+    "The gradient of the mean of u diag(A³), at fixed u."
     links = sparse.csr_array(A)
     return 2 * ((links @ A) * np.add.outer(u, u) + links @ (u[:, None] * A)) / len(A)
 
 
 def _path_gradients(presence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    "Of the path length and of the efficiency."
+    "The gradients of the path length and of the efficiency."
     distances, parents = shortest_paths(presence)
     p = len(presence)
     reached = parents >= 0

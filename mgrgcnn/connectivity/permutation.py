@@ -40,6 +40,7 @@ CELLS_PER_TASK = 12_000_000  # of the scores, or of T
 
 
 def component_threshold(p: int) -> float:
+    "The size of T from which an edge joins a connected set, among `p` nodes."
     return max(float(-ndtri(0.25 / p)), 2.0)
 
 

@@ -45,7 +45,7 @@ class Scored:
         return self.task.metrics | calibration_metrics(self.task)
 
     def part(self, rows: np.ndarray) -> Self:
-        "The same for some of the rows."
+        "The labels and predictions of some of the rows."
         return replace(
             self, labels=self.labels[rows], predicted=self.predicted[rows], subjects=self.subjects[rows]
         )

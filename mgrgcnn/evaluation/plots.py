@@ -127,7 +127,7 @@ def plot_decision(results: Results, ax: Any = None, at: Any = None) -> Any:
 
 
 def plot_net_benefit(scored: Scored, ax: Any = None, at: Any = None) -> Any:
-    "The same for one set of predictions."
+    "The decision curve of one set of predictions."
     _needs_risks(scored.task)
     question = scored.task.question(at)
     ax = new_axes(ax, (7, 4.2))

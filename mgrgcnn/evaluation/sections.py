@@ -141,7 +141,7 @@ def faults(task: Task, found: pd.DataFrame, where: str = "here", n_places: int =
 
 
 def site_faults(task: Task, sites: pd.DataFrame) -> list[str]:
-    "The same for every site of a table from `by_group`."
+    "The faults of calibration at each site of a table from `by_group`."
     names = sites.index.unique(0)
     return [text for name in names for text in faults(task, sites.loc[name], f"at {name}", len(names))]
 

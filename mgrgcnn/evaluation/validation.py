@@ -123,7 +123,7 @@ def _classes(model: Any, table: pd.DataFrame, values: np.ndarray, positive: Any)
 def _survival(
     model: Any, table: pd.DataFrame, values: np.ndarray, subjects: np.ndarray, positive: Any, horizons: Any
 ) -> tuple:
-    "The same for a time to an event. The default horizons are within the model's follow-up too."
+    "The task and predictions for a time to an event. The default horizons lie within the model's follow-up."
     cause = 1 if positive is None else 1 + class_number(list(range(1, model.n_causes_ + 1)), positive)
     time, event = values.T
     known = is_known(values)

@@ -222,7 +222,7 @@ def check_cohort(
     aside: Sequence[str] = (),  # columns that are no features
     min_per_class: int = 2,
 ) -> CheckedCohort:
-    "Split a table into features and labels, and stop the mistakes above."
+    "Split a table into features and labels, and refuse what would make a study's scores wrong."
     table = as_table(table)
     columns = outcome_columns(table, outcome, time)
     require_columns(table, [*columns, *trust, *aside])

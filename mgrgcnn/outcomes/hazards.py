@@ -22,7 +22,7 @@ SMOOTHING = 0.01  # subjects added to every count, so that no baseline is infini
 
 @dataclass
 class Hazards(Outcome):
-    "The likelihood above. A subclass says how its values become stages."
+    "The likelihood of stopping at a stage. A subclass says how its values become stages."
 
     baseline: np.ndarray  # (stages, causes)
 

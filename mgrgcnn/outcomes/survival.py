@@ -124,7 +124,7 @@ class Survival(Hazards):
         )
 
     def incidence(self, h: np.ndarray, times: np.ndarray) -> np.ndarray:
-        "The same from hazards, of shape (..., subjects, intervals, causes)."
+        "The cumulative incidence at `times`, from hazards of shape (..., subjects, intervals, causes)."
         total = h.sum(axis=-1).clip(1e-300, 1 - 1e-15)
         reached = (1 - total).cumprod(axis=-1) / (1 - total)
         stops = -np.expm1(self._elapsed(times) * np.log1p(-total)[..., None, :])
