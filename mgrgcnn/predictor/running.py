@@ -114,9 +114,8 @@ class Running(Scoring):
         joint = " or " if self.merge_graphs else " and "
         graphs = describe_graphs(subsets, self.encoder_.names, self.attributes_, self.thresholds_, joint)
         if "change" in self.basis_.extras:
-            graphs.loc["visits"] = pd.Series(
-                {"links": "a subject's earlier visits", "features": self.encoder_.names}
-            )
+            own = {"links": ["a subject's earlier visits"], "features": [self.encoder_.names]}
+            graphs = pd.concat([graphs, pd.DataFrame(own, pd.Index(["visits"], name="graph"))])
         return graphs
 
     def impute(self, X: Any) -> pd.DataFrame:
