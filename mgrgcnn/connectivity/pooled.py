@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import squareform
 
 from ..bdmcmc.chains import Draw
 from ..bdmcmc.data import Columns, Latent
-from ..bdmcmc.draws import spread_out, tabulate
+from ..bdmcmc.draws import dense, spread_out, tabulate
 from ..bdmcmc.estimator import BDMCMC
 from .refits import refit_edges
 from .samples import Samples
@@ -39,9 +40,8 @@ class Pooled:
 
     def as_matrix(self, by_edge: np.ndarray) -> np.ndarray:
         "A value for each edge, as a symmetric matrix."
-        upper = np.zeros(self.weights.shape)
-        upper[*self.edges.T] = by_edge
-        return upper + upper.T
+        p = len(self.weights)
+        return dense(self.edges @ [p, 1], by_edge, np.zeros(p))
 
     def departure(self, group: int) -> np.ndarray:
         "A group's partial correlations, less the pooled ones."
@@ -131,7 +131,7 @@ def _run_chain(
         draws.append(chain.draw())
         if isinstance(chain.data, Latent):
             Z[number] = chain.data.residuals()
-    return (credit + credit.T) / (2 * n_draws * between), draws, Z
+    return squareform(chain.time_present(credit)) / (n_draws * between), draws, Z
 
 # %% ../../nbs/11_connectivity/06_pooled.ipynb #31faf414
 def fit_pooled(model: BDMCMC, samples: Samples, names: pd.Index, seed: Any) -> Pooled:

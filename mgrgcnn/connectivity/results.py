@@ -40,9 +40,7 @@ class Tests:
 
     networks: dict[str, BDMCMC]
     findings: Findings
-    pooled: (
-        Pooled  # its scores come from subjects' rows, so share the tables and the report, and not this object
-    )
+    pooled: Pooled  # it holds subjects' scores, so share the tables and the report, and not this object
     sizes: dict[str, int]
     blocks: Any
     coordinates: pd.DataFrame | None

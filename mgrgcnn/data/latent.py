@@ -81,9 +81,8 @@ def draw_matches(centres: np.ndarray, gaps: np.ndarray, rng: np.random.Generator
     points = centres.T @ np.linalg.eigh(centres @ centres.T)[1][:, -MOST_DIMENSIONS:]
     observed = np.delete(np.arange(len(points)), gaps)
     pool = rng.choice(observed, len(observed))
-    offered, wanted = (
-        points[rows] + rng.normal(0, 1e-6, points[rows].shape) for rows in (pool, gaps)
-    )  # for ties
+    # A little noise breaks the ties between rows that are alike.
+    offered, wanted = (points[rows] + rng.normal(0, 1e-6, points[rows].shape) for rows in (pool, gaps))
     return pool[KDTree(offered).query(wanted)[1]]
 
 # %% ../../nbs/02_data/09_latent.ipynb #c48e3293

@@ -253,14 +253,14 @@ def _leading_features(study: Results) -> list:
     ]
 
 
-def _reference_sections(study: Results, threshold: float | None) -> dict[str, list]:
+def _reference_sections(study: Results, sites: pd.DataFrame | None, threshold: float | None) -> dict[str, list]:
     scored = study.tested()[0]
     name = study.reference
     sections = {}
     if scored.n_subjects < MIN_GROUP:
         return {}
-    if study.sites:
-        sections[f"{name} at each held-out site"] = sites_section(scored, study.by_site())
+    if sites is not None:
+        sections[f"{name} at each held-out site"] = sites_section(scored, sites)
     if not scored.only_ranks:
         sections[f"Calibration of {name}"] = [
             "Each tested row counts once, with its prediction from the first split that tested it.",
@@ -308,8 +308,9 @@ def write_report(
     metric = study.task.metrics[study.metric].title
     models = {name: described(model, every_argument=True) for name, model in study.models.items()}
     by_group = _subgroups(study, subgroups)
-    of_reference = _reference_sections(study, threshold)
-    at_sites = site_faults(study.task, study.by_site()) if study.sites else []
+    sites = study.by_site() if study.sites else None
+    of_reference = _reference_sections(study, sites, threshold)
+    at_sites = [] if sites is None else site_faults(study.task, sites)
     sections = {
         "Findings": [verdict(study), *at_sites, _design(study)],
         "Participants and missing data": _participants(study, study.flow if flow is None else flow),

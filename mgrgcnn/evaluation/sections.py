@@ -57,9 +57,8 @@ def plot_forest(scored: Scored, sites: pd.DataFrame, ax: Any = None, at: Any = N
     question = scored.task.question(at)
     pooled = pool_sites(sites, metrics)
     sizes = sites["subjects"].groupby(level=0, sort=False).first()
-    panels = {
-        next(iter(metrics)): (metrics[next(iter(metrics))].title, np.nan)
-    }  # the label, and the right value
+    main = next(iter(metrics))
+    panels = {main: (metrics[main].title, np.nan)}  # the label, and the right value
     if not scored.only_ranks:
         panels[task.named("calibration_intercept", question)] = "calibration intercept", 0
         panels[task.named("calibration_slope", question)] = "calibration slope", 1
