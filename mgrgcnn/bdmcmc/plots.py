@@ -106,9 +106,11 @@ def _places(graph: Any, codes: np.ndarray) -> np.ndarray:
     "Each block on a small circle of its own, and those on a large one, so that no node covers another."
     import networkx as nx
 
-    room = np.bincount(codes).clip(3) + 3.0  # the length of arc that a block takes
-    radius = room.sum() / np.pi / 2 / np.pi if len(room) > 1 else 0
-    centres = 1.1 * radius * np.exp(2j * np.pi * (room.cumsum() - room / 2) / room.sum())
+    room = np.bincount(codes).clip(3) + 3.0  # the circumference of a block's circle, with a margin
+    directions = np.exp(2j * np.pi * (room.cumsum() - room / 2) / room.sum())
+    a, b = np.triu_indices(len(room), 1)
+    apart = (room[a] + room[b]) / np.pi / 2  # how far two blocks' centres must be from each other
+    centres = (apart / abs(directions[a] - directions[b])).max(initial=0) * directions
     points = 0j * codes
     nodes = np.array(graph, dtype=object)
     for code, centre in enumerate(centres):
