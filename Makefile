@@ -35,7 +35,6 @@ export: .venv/.dev
 	.venv/bin/ruff format .
 	.venv/bin/nbdev-export
 	.venv/bin/nbdev-clean
-	find mgrgcnn -name "*.nb[ic]" -delete  # numba misses a change to a kernel in another file
 
 docs: .venv/.dev $(QUARTO)
 	$(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 0
@@ -44,12 +43,15 @@ docs: .venv/.dev $(QUARTO)
 	.venv/bin/python .ci/check_links.py
 
 .venv/.base: settings.ini constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15))' || { \
+		echo "mgrgcnn needs Python 3.15 or later, and $(PYTHON) is $$($(PYTHON) --version 2>&1)." >&2; \
+		echo "Delete any old .venv, and name a newer one: make $(MAKECMDGOALS) PYTHON=python3.15" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(PIP) --editable ".[dev,brain,cluster,search,xls]"
+	$(PIP) --editable ".[dev,brain,cluster,search]"
 	touch $@
 
 .venv/quarto: | .venv/.base

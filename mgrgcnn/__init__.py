@@ -1,45 +1,50 @@
-__version__ = "0.1.0"
-
-from importlib import import_module
-from typing import Any
+__version__ = "0.3.0.dev0"
 
 # Each public name loads its module on first use, so that importing the package stays quick.
-_HOMES = {
-    "BDMCMC": "bdmcmc.estimator",
-    "MGRGCNN": "predictor.estimator",
-    "MGRGCNNRegressor": "predictor.estimator",
-    "MGRGCNNSurvival": "predictor.estimator",
-    "InputError": "core.errors",
-    "LearntSparsity": "bdmcmc.priors",
-    "TruncatedPoisson": "bdmcmc.priors",
-    "enumerate_gaussian": "bdmcmc.gwishart",
-    "log_normalising_constant": "bdmcmc.gwishart",
-    "sample_gwishart": "bdmcmc.columns",
-    "score_graph": "bdmcmc.scores",
-    "compare_networks": "connectivity.compare",
-    "read_adni": "reading.adni",
-    "read_table": "reading.tables",
-    "visits_to_cohort": "reading.visits",
-    "summarise": "data.summary",
-    "plot_missing": "data.summary",
-    "load": "bdmcmc.loading",
-    "impute": "data.imputation",
-    "pool": "data.pooling",
-    "evaluate": "evaluation.protocol",
-    "validate": "evaluation.validation",
-}
-_STAGES = ["datasets", "gcnn", "glm", "graphs"]
+lazy from . import datasets, gcnn, glm, graphs
+lazy from .bdmcmc.columns import sample_gwishart
+lazy from .bdmcmc.estimator import BDMCMC
+lazy from .bdmcmc.gwishart import enumerate_gaussian, log_normalising_constant
+lazy from .bdmcmc.loading import load
+lazy from .bdmcmc.priors import LearntSparsity, TruncatedPoisson
+lazy from .bdmcmc.scores import score_graph
+lazy from .connectivity.compare import compare_networks
+lazy from .core.errors import InputError
+lazy from .data.imputation import impute
+lazy from .data.pooling import pool
+lazy from .data.summary import plot_missing, summarise
+lazy from .evaluation.protocol import evaluate
+lazy from .evaluation.validation import validate
+lazy from .predictor.estimator import MGRGCNN, MGRGCNNRegressor, MGRGCNNSurvival
+lazy from .reading.adni import read_adni
+lazy from .reading.tables import read_table
+lazy from .reading.visits import visits_to_cohort
 
-__all__ = [*_HOMES, *_STAGES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _STAGES:
-        return import_module(f".{name}", __name__)
-    if name in _HOMES:
-        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "BDMCMC",
+    "InputError",
+    "LearntSparsity",
+    "MGRGCNN",
+    "MGRGCNNRegressor",
+    "MGRGCNNSurvival",
+    "TruncatedPoisson",
+    "compare_networks",
+    "datasets",
+    "enumerate_gaussian",
+    "evaluate",
+    "gcnn",
+    "glm",
+    "graphs",
+    "impute",
+    "load",
+    "log_normalising_constant",
+    "plot_missing",
+    "pool",
+    "read_adni",
+    "read_table",
+    "sample_gwishart",
+    "score_graph",
+    "summarise",
+    "validate",
+    "visits_to_cohort",
+]

@@ -1,9 +1,11 @@
 """The command, as a user types it. All data are simulated."""
 
 import io
+import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ import mgrgcnn as mg
 from mgrgcnn.bdmcmc import sampling
 from mgrgcnn.bdmcmc.chains import holding_interrupts
 from mgrgcnn.cli import main
+from mgrgcnn.core.files import sole_use
 
 QUICK = "--splits 2 --jobs 1 --models"
 
@@ -109,6 +112,30 @@ def test_predict_and_then_score_new_subjects(run, cohort):
     np.testing.assert_allclose(
         pd.read_csv("scored/predictions.csv")["risk"], predictions["risk"][:10], atol=1e-9
     )
+
+
+def test_a_file_that_is_held_open_leaves_all_the_old_files(run, fitted, monkeypatch, capsys):
+    shutil.copytree(fitted, "out")
+    before, replace = contents("out"), Path.replace
+
+    def held_open(path, target):
+        if Path(target) == Path("out/predictions.csv"):
+            raise PermissionError(13, "in use by another process", str(target))
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", held_open)
+    clinic(seed=1).to_csv("other.csv", index=False)
+    assert run("predict other.csv --id patient --outcome status --out out --overwrite") == 2
+    assert contents("out") == before and "close it" in capsys.readouterr().err
+
+
+def test_a_second_command_waits_for_the_folder_and_then_checks_it(run, fitted):
+    clinic().to_csv("new.csv", index=False)
+    with ThreadPoolExecutor(1) as pool, sole_use(Path("out")):
+        second = pool.submit(run, "predict new.csv --id patient --outcome status --out out")
+        assert not wait([second], timeout=0.3).done
+        shutil.copy(fitted / "predictions.csv", "out")
+    assert second.result() == 2 and visible("out") == {"predictions.csv"}
 
 
 def test_networks(run, tmp_path):

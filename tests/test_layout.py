@@ -15,6 +15,7 @@ MODULES = {
     for path in (ROOT / "mgrgcnn").rglob("*.py")
     if path.parent != ROOT / "mgrgcnn" or not path.name.startswith("_")
 }
+HOMES = {f"mgrgcnn.{name}": getattr(getattr(mg, name), "__module__", None) for name in mg.__all__}
 
 
 def imported(source, package):
@@ -30,8 +31,7 @@ def imported(source, package):
     for node in nodes:
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in aliases:
             names.add(f"mgrgcnn.{node.attr}")
-    homes = {f"mgrgcnn.{name}": f"mgrgcnn.{home}" for name, home in mg._HOMES.items()}
-    modules = {name if name in MODULES else homes.get(name, name.rpartition(".")[0]) for name in names}
+    modules = {name if name in MODULES else HOMES.get(name, name.rpartition(".")[0]) for name in names}
     return modules & set(MODULES)
 
 

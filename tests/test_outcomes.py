@@ -74,7 +74,7 @@ def test_ridge_equals_scikit_learn_for_classes_and_numbers():
         ridge_path(X, Number(), y, *same, penalties),
     )
     for penalty, (several, _), (number, _) in zip(penalties, *paths, strict=True):
-        oracle = LogisticRegression(C=1 / penalty, tol=1e-10).fit(X, y)
+        oracle = LogisticRegression(alpha=penalty, tol=1e-10).fit(X, y)
         np.testing.assert_allclose((several[0] - several[0].mean(axis=0))[:, 1:], oracle.coef_, atol=1e-3)
         np.testing.assert_allclose(number[0, 0, 1:], Ridge(penalty).fit(X, y).coef_, atol=1e-3)
 

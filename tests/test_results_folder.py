@@ -3,8 +3,10 @@
 import json
 import runpy
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Barrier
 
 import numpy as np
 import pandas as pd
@@ -22,9 +24,9 @@ import mgrgcnn as mg
 from mgrgcnn.baselines.classical import Baseline
 from mgrgcnn.baselines.single_graph import ParisotGCN
 from mgrgcnn.cli import main
-from mgrgcnn.evaluation import format_1, protocol
+from mgrgcnn.evaluation import checkpoints, format_1, protocol
 from mgrgcnn.evaluation.checkpoints import revision
-from mgrgcnn.evaluation.fingerprints import fingerprint
+from mgrgcnn.evaluation.fingerprints import Reading, fingerprint
 
 SAVED = Path(__file__).parent / "saved" / "results"
 own_models = runpy.run_path(str(SAVED / "write_format_1.py"))["own_models"]
@@ -78,10 +80,6 @@ def test_the_command_opens_it_too(fitted, capsys):
     assert "The stored trials of mgrgcnn have no record of its graphs, in 2 of 2 splits." in page
 
 
-as_pinned = pytest.mark.skipif(sklearn.__version__ != "1.9.1", reason="format 1 hashed its libraries' pickles")
-
-
-@as_pinned
 def test_models_with_their_own_settings_are_recognised_later_too(fitted):
     evaluate("own", models=["logistic"], hold_out="site")
     fitted.clear()
@@ -98,13 +96,11 @@ def test_an_unfinished_folder_keeps_its_trials_and_mixes_no_versions(fitted):
     assert main(["evaluate", "cohort.csv", "--splits", "3", "--jobs", "1", "--out", "unfinished"]) == 0
     ran = set(fitted)
     study = evaluate("unfinished", n_splits=3)
-    kept = {(name, k) for name, k in stored if revision(study.models[name]) == 1}
-    assert ran == {(name, k) for name in study.models for k in range(3)} - kept and len(fitted) == len(ran)
-    assert {("mgrgcnn", 0), ("additive", 0)} <= ran and not study.notes
+    assert ran == {(name, k) for name in study.models for k in range(3)} and len(fitted) == len(ran)
+    assert not study.notes
     assert before.items() <= contents("unfinished").items()
 
 
-@as_pinned
 def test_a_model_that_has_changed_has_a_new_revision():
     for old in [evaluate("default"), evaluate("own", models=own_models(), hold_out="site")]:
         same = {name: model for name, model in old.models.items() if revision(model) == 1}
@@ -163,7 +159,7 @@ def test_a_trial_is_never_paired_with_other_rows(folder, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("study.json", '{"format": 3}', "newer mgrgcnn"),
+        ("study.json", '{"format": 4}', "newer mgrgcnn"),
         ("study.json", "[1]", "damaged"),
         ("*-0.json", '{"model": ', "damaged"),
         ("*-0.json", "{}", "damaged"),
@@ -189,9 +185,48 @@ def test_a_class_may_move_gain_arguments_and_change_defaults():
     assert format_1.matches(written, Later(both)) and format_1.matches(written, Later(both, n_hidden=76))
     assert not format_1.matches(written, Later(both, added=True))
     assert not format_1.matches(written, Later(both, n_hidden=9))
-    spelled = format_1._Hasher().hash(ParisotGCN(both, n_hidden=8))
+    then = Reading(format_1.released_defaults("0.1.0")[0])
+    spelled = format_1._Hasher(then, 4).hash(ParisotGCN(both, n_hidden=8))
     assert format_1.matches(spelled, Later(both, n_hidden=8))
     assert fingerprint(Later(both)) == fingerprint(ParisotGCN(both)) != fingerprint(Later(both, added=True))
+
+
+@pytest.mark.parametrize("before", [{}, {"var_smoothing": 1e-9}, {"var_smoothing": 1e-5}])
+def test_the_same_call_opens_a_study_after_a_default_has_changed(before, fitted, monkeypatch):
+    first = evaluate("new", models={"bayes": GaussianNB(**before)})
+    monkeypatch.setitem(GaussianNB.__init__.__kwdefaults__, "var_smoothing", 1e-5)
+    fitted.clear()
+    assert evaluate("new", models={"bayes": GaussianNB(**before)}).scores.equals(first.scores) and not fitted
+    with pytest.raises(mg.InputError, match="'model bayes'"):
+        evaluate("new", models={"bayes": GaussianNB(var_smoothing=0.1)})
+
+
+def test_a_models_trials_come_from_one_version_of_the_libraries(fitted, monkeypatch):
+    models = {"bayes": GaussianNB()}
+    first = evaluate("new", models=models)
+    installed = checkpoints.version
+    monkeypatch.setattr(checkpoints, "version", lambda name: "99" if name == "numpy" else installed(name))
+    fitted.clear()
+    again = evaluate("new", models=models)
+    assert again.scores.equals(first.scores) and not fitted and f"numpy {np.__version__}." in again.notes[0]
+    assert not evaluate("new", models=models, n_splits=3).notes
+    assert fitted == [("bayes", 0), ("bayes", 1), ("bayes", 2)]
+
+
+def test_of_two_studies_that_start_together_one_is_refused(monkeypatch):
+    opened, both_open = checkpoints.Checkpoints.claimed, Barrier(2, timeout=60)
+
+    def claimed(self):
+        both_open.wait()
+        return opened(self)
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor(2) as pool:
+        patch.setattr(checkpoints.Checkpoints, "claimed", claimed)
+        runs = [pool.submit(evaluate, "new", models=["logistic"], random_state=seed) for seed in (0, 1)]
+        errors = [run.exception() for run in runs]
+    assert sorted(type(error).__name__ for error in errors) == ["InputError", "NoneType"]
+    winner = errors.index(None)
+    assert evaluate("new", models=["logistic"], random_state=winner).scores.equals(runs[winner].result().scores)
 
 
 def test_format_2_keeps_opening(fitted):

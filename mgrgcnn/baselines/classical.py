@@ -133,10 +133,7 @@ class TunedBoosting(ClassifierMixin, BaseEstimator):
 
 # %% ../../nbs/09_baselines/00_classical.ipynb #bcf48948
 def _logistic() -> LogisticRegressionCV:
-    penalties = np.logspace(-4, 2, 13)
-    return LogisticRegressionCV(
-        Cs=penalties, l1_ratios=(0,), scoring="neg_log_loss", max_iter=2000, use_legacy_attributes=False
-    )
+    return LogisticRegressionCV(alphas=1 / np.logspace(-4, 2, 13), scoring="neg_log_loss", max_iter=2000)
 
 
 LINE_LIMIT = 3  # in standard deviations: an outlier or a rare category gets no more leverage than this

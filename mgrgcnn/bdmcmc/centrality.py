@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import squareform
+lazy import networkx as nx
 
 # %% ../../nbs/10_bdmcmc/18_centrality.ipynb #4ad2d8fc
 def _lengths(weights: np.ndarray) -> sparse.csr_array:
@@ -76,8 +77,6 @@ class Communities:
 
 def find_communities(draws: Iterable[np.ndarray], names: pd.Index) -> Communities:
     "From the weights of some draws."
-    import networkx as nx
-
     together, count = np.zeros((len(names), len(names))), 0
     for count, weights in enumerate(draws, 1):
         for members in nx.community.louvain_communities(nx.from_numpy_array(abs(weights)), seed=count):

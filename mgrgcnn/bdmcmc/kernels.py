@@ -6,25 +6,48 @@
 __all__ = ['HUGE', 'kernel', 'inner_kernel', 'bounded_exp', 'pick', 'Regression', 'new_regression', 'add_predictor',
            'remove_predictor', 'leave_each_out']
 
-# %% ../../nbs/10_bdmcmc/01_kernels.ipynb #69bc531a
+# %% ../../nbs/10_bdmcmc/01_kernels.ipynb #16ec2f6d
+import re
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-# %% ../../nbs/10_bdmcmc/01_kernels.ipynb #19951934
+import mgrgcnn
+
+# %% ../../nbs/10_bdmcmc/01_kernels.ipynb #61c3a821
 HUGE = 1e30
+
+
+@cache
+def _sources_digest() -> str:
+    "A digest of every module of the package that holds kernels."
+    sources = [path.read_bytes() for path in sorted(Path(mgrgcnn.__file__).parent.rglob("*.py"))]
+    return sha256(b"".join(text for text in sources if re.search(rb"@(inner_)?kernel\b", text))).hexdigest()
+
+
+class _KernelCache(FunctionCache):
+    "numba's cache of one function, which goes stale when any kernel changes."
+
+    def __init__(self, function: Callable) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp(), _sources_digest()
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
 
 
 def kernel(function: Callable, counted: bool = True) -> Any:
     "Compile with numba."
-    compiler = partial(njit, function, nogil=True, fastmath=True, error_model="numpy", _nrt=counted)
-    try:
-        return compiler(cache=function.__module__ != "__main__")
-    except RuntimeError:  # numba found no folder that it may write to
-        return compiler(cache=False)
+    compiled = njit(function, nogil=True, fastmath=True, error_model="numpy", _nrt=counted)
+    if function.__module__ != "__main__":
+        with suppress(RuntimeError):  # numba found no folder that it may write to
+            compiled._cache = _KernelCache(function)
+    return compiled
 
 
 def inner_kernel(function: Callable) -> Any:

@@ -5,20 +5,18 @@
 # %% auto #0
 __all__ = ['load']
 
-# %% ../../nbs/10_bdmcmc/25_loading.ipynb #2b1f62c3
+# %% ../../nbs/10_bdmcmc/25_loading.ipynb #a74f1d69
 from pathlib import Path
 from typing import Any
 
 from ..core.archive import read_archive
+lazy from .posterior import restore_posterior
+lazy from ..predictor import loading
 
 # %% ../../nbs/10_bdmcmc/25_loading.ipynb #07fcc905
 def load(path: str | Path) -> Any:
     "Open a model or a network that `save` wrote, in this version or an earlier one."
     version, content = read_archive(path)
     if version > 1 and content["kind"] == "network":
-        from mgrgcnn.bdmcmc.posterior import restore_posterior
-
         return restore_posterior(content)
-    from mgrgcnn.predictor import loading
-
     return loading.load(path)  # its kinds are declared only now

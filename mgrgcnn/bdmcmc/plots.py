@@ -12,6 +12,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import networkx as nx
+lazy from matplotlib.collections import LineCollection
+lazy from matplotlib.colors import ListedColormap
 
 from ..core.errors import InputError
 from ..core.plots import colour, line_style, new_axes, plain
@@ -104,8 +107,6 @@ def sign_legend(ax: Any, **placement: Any) -> None:
 
 def _places(graph: Any, codes: np.ndarray) -> np.ndarray:
     "Each block on a small circle of its own, and those on a large one, so that no node covers another."
-    import networkx as nx
-
     room = np.bincount(codes).clip(3) + 3.0  # the circumference of a block's circle, with a margin
     directions = np.exp(2j * np.pi * (room.cumsum() - room / 2) / room.sum())
     a, b = np.triu_indices(len(room), 1)
@@ -125,8 +126,6 @@ def _places(graph: Any, codes: np.ndarray) -> np.ndarray:
 
 def plot_graph(graph: Any, blocks: Any = None, ax: Any = None) -> Any:
     "A networkx graph, coloured by block; a thicker edge has a larger `partial_correlation`."
-    from matplotlib.collections import LineCollection
-
     ax, names = new_axes(ax, (8, 6.4)), pd.Index(list(graph))
     codes, labels = block_codes(blocks, names)
     points = _places(graph, codes)
@@ -165,8 +164,6 @@ VERDICTS = ["absent", "undecided", "present"]
 
 def plot_evidence(codes: pd.DataFrame, blocks: Any = None, ax: Any = None) -> Any:
     "A matrix of each pair's place in `VERDICTS`."
-    from matplotlib.colors import ListedColormap
-
     ax = plot_matrix(codes, blocks, "evidence for the edge", ax=ax)
     image = ax.images[0]
     image.set(cmap=ListedColormap(["white", "#C8C8C8", colour(0)]).with_extremes(bad="black"), clim=(-0.5, 2.5))

@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import squareform
 from scipy.special import logit, softmax
+lazy import networkx as nx
+lazy from arviz_stats.base import array_stats
 
 from . import plots
 from .centrality import Communities, centralities, explained_variance, find_communities
@@ -139,8 +141,6 @@ class EdgeSummaries(Findings):
 
     def to_networkx(self, fdr: float | None = None) -> Any:
         "The selected graph, with the columns of `edges` as edge attributes."
-        import networkx as nx
-
         selected = self.select(fdr)
         table = self.edges(self.edge_probabilities_.to_numpy()[selected].min(initial=np.inf))
         graph = nx.empty_graph(selected.columns)
@@ -198,8 +198,6 @@ class Diagnostics(NodeSummaries):
 
     def diagnostics(self, n_edges: int = 20) -> pd.DataFrame:
         "R-hat and the effective sample size of the number of edges, and of the `n_edges` most uncertain edges."
-        from arviz_stats.base import array_stats
-
         names = self.edge_probabilities_.columns
         probabilities = np.triu(self.edge_probabilities_).ravel()
         doubtful = np.flatnonzero(abs(probabilities - 0.5) < 0.45)

@@ -15,14 +15,13 @@ from io import TextIOWrapper
 
 from .arguments import build_parser
 from ..core.errors import InputError, describe
+lazy from . import commands
+lazy from .folder import output_folder
 
 # %% ../../nbs/14_cli/04_main.ipynb #18477586
 def _run(args: Namespace) -> int:
-    from mgrgcnn.cli import commands
-    from mgrgcnn.cli.folder import OutputFolder
-
-    out = OutputFolder(args)
-    text, status = getattr(commands, args.command)(args, out)
+    with output_folder(args) as out:
+        text, status = getattr(commands, args.command)(args, out)
     print(text)
     print("Wrote", *out.written)
     return status

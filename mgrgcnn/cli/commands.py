@@ -19,6 +19,9 @@ from ..core.files import write_atomically, write_csv
 from ..core.plots import png_bytes
 from ..core.privacy import MIN_GROUP
 from ..core.tables import require_columns
+lazy from ..evaluation.estimates import check_threshold
+lazy from ..evaluation.tasks import BINARY
+lazy from ..predictor.scoring import complete_table, fit_table
 
 # %% ../../nbs/14_cli/03_commands.ipynb #f1910944
 _ROLES = ["outcome", "id", "time", "visit", "positive", "horizons"]
@@ -33,8 +36,6 @@ def _write_study(study: Any, folder: Path, **review: Any) -> None:
 
 def evaluate(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     "Run a study. The exit code is 1 if some trials failed."
-    from mgrgcnn.evaluation.estimates import check_threshold  # loads torch, which `cohort` can skip
-
     table = main_table(args).drop(columns=args.drop)
     require_columns(table, args.subgroups or [])
     if args.threshold is not None:
@@ -57,8 +58,6 @@ def evaluate(args: Namespace, out: OutputFolder) -> tuple[str, int]:
 # %% ../../nbs/14_cli/03_commands.ipynb #4af1a766
 def predict(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     "Score a table with a saved model, or with one that is fitted on it."
-    from mgrgcnn.predictor.scoring import complete_table, fit_table  # loads torch, which `cohort` can skip
-
     table = main_table(args)
     fresh = args.model is None
     fitting = given(args, ["kind", "causes"])
@@ -142,11 +141,9 @@ def networks(args: Namespace, out: OutputFolder) -> tuple[str, int]:
         _write_networks(groups, folder)
     return str(groups), 0
 
-# %% ../../nbs/14_cli/03_commands.ipynb #53b629f9
+# %% ../../nbs/14_cli/03_commands.ipynb #3f4eb860
 def demo(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     "Run a short study and a short comparison of networks, on the shipped cohort."
-    from mgrgcnn.evaluation.tasks import BINARY
-
     table = mg.datasets.load_alzheimer_csf()
     common = {"n_jobs": args.jobs, "random_state": args.seed}
     print("Real data: 333 people of Craig-Schapiro et al. (2011), 91 of them cognitively impaired.")

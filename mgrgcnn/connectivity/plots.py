@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.cm import ScalarMappable
+lazy from matplotlib.collections import LineCollection
+lazy from matplotlib.colors import Normalize
 
 from ..bdmcmc.plots import MAX_NAMED, block_codes, sign_legend
 from ..core.errors import InputError, listed
@@ -42,8 +45,6 @@ def plot_connectogram(
     ax: Any = None,
 ) -> Any:
     "The variables on a circle, by block, with an arc for each edge. Of many, only linked ones are shown."
-    from matplotlib.collections import LineCollection
-
     codes, labels = block_codes(blocks, matrix.columns)
     weights = _strongest(matrix, max_edges)
     linked = (weights + weights.T).any(axis=0)
@@ -93,9 +94,6 @@ def plot_glass_brain(
     label: str = "partial correlation",
 ) -> Any:
     "The edges inside an outline of the brain, from three sides."
-    from matplotlib.cm import ScalarMappable
-    from matplotlib.colors import Normalize
-
     plotting = require("nilearn.plotting", "brain")
     places = node_places(coordinates, matrix.columns)
     ax = new_axes(ax, (9, 3.2), layout="none", gridspec_kw={"left": 0.01, "right": 0.89})

@@ -9,6 +9,8 @@ __all__ = ['colour', 'line_style', 'new_axes', 'png_bytes', 'plain']
 from io import BytesIO
 from typing import Any
 
+lazy import matplotlib.pyplot as plt
+
 # %% ../../nbs/00_core/07_plots.ipynb #1d219205
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 
@@ -25,16 +27,12 @@ def line_style(number: int) -> dict[str, Any]:
 
 def new_axes(ax: Any, size: tuple[float, float] = (5, 3.6), **layout: Any) -> Any:
     "`ax` itself, or the axes of a new figure if it is `None`."
-    import matplotlib.pyplot as plt  # slow to load, and most runs draw nothing
-
     layout.setdefault("layout", "constrained")
     return plt.subplots(figsize=size, **layout)[1] if ax is None else ax
 
 
 def png_bytes(figure: Any) -> bytes:
     "Render `figure` and close it."
-    import matplotlib.pyplot as plt
-
     image = BytesIO()
     figure.savefig(image, format="png", dpi=130)
     plt.close(figure)

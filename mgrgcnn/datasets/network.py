@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import toeplitz
 from scipy.spatial.distance import squareform
+lazy import networkx as nx
 
 from ..bdmcmc.gwishart import check_adjacency
 from ..core.errors import InputError, check_choice, check_count
+lazy from ..bdmcmc.columns import sample_gwishart
 
 # %% ../../nbs/13_datasets/02_network.ipynb #571b83b8
 FAMILIES = ["random", "cluster", "scale-free", "hub", "star", "lattice", "small-world", "AR1", "AR2", "circle"]
@@ -28,8 +30,6 @@ def simulate_graph(
     random_state: Any = None,
 ) -> np.ndarray:
     "A boolean adjacency matrix."
-    import networkx as nx
-
     check_choice("family", family, FAMILIES)
     check_count("n_variables", n_variables, 3)
     p, rng = n_variables, np.random.default_rng(random_state)
@@ -64,8 +64,6 @@ def simulate_graph(
 
 # %% ../../nbs/13_datasets/02_network.ipynb #c7160b1e
 def _precision(family: str, graph: np.ndarray, strength: float | None, rng: np.random.Generator) -> np.ndarray:
-    from mgrgcnn.bdmcmc.columns import sample_gwishart  # here, so that `mg.datasets` loads no numba
-
     p = len(graph)
     if strength is not None:
         if not 0 < strength < 1:

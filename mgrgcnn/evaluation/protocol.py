@@ -8,6 +8,7 @@ __all__ = ['evaluate']
 # %% ../../nbs/12_evaluation/16_protocol.ipynb #0a54499a
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -133,20 +134,19 @@ def _design(
 def _run(study: Study, store: Checkpoints | None, n_jobs: int | None, progress: bool) -> list[Trial]:
     "Every trial: from the store if it is there, and otherwise run."
     cohort, models, seeds = study.cohort, study.models, study.settings["seeds"]
-    done = store.trials if store else {name: {} for name in models}
     inputs = {name: cohort.inputs(model) for name, model in models.items()}
-    calls = [
-        (name, k, models[name], inputs[name], cohort.labels, split, seeds[k], study.task, cohort.units)
-        for k, split in enumerate(study.splits)
-        for name in models
-        if k not in done[name]
-    ]
-    if store and calls:
-        store.begin()
-    for trial in run_parallel(run_trial, calls, n_jobs, "fitting", progress, ordered=False):
-        done[trial.model][trial.split] = trial
-        if store:
-            store.store(trial)
+    with store.claimed() if store and not store.is_finished else nullcontext():
+        done = store.trials if store else {name: {} for name in models}
+        calls = [
+            (name, k, models[name], inputs[name], cohort.labels, split, seeds[k], study.task, cohort.units)
+            for k, split in enumerate(study.splits)
+            for name in models
+            if k not in done[name]
+        ]
+        for trial in run_parallel(run_trial, calls, n_jobs, "fitting", progress, ordered=False):
+            done[trial.model][trial.split] = trial
+            if store:
+                store.store(trial)
     return [done[name][k] for name in models for k in range(len(study.splits))]
 
 # %% ../../nbs/12_evaluation/16_protocol.ipynb #1790c300
@@ -232,10 +232,10 @@ def evaluate(
     if source and len(columns) == 1:
         settings["horizon"] = source.horizon
     settings |= {"attributes": attributes, "design": design, "random_state": random_state, "seeds": seeds}
-    notes = store.notes if store else []
     flow = source.flow if source else None
-    study = Study(cohort, splits, chosen, [], settings, sites, notes, task, flow)
+    study = Study(cohort, splits, chosen, [], settings, sites, [], task, flow)
     study.trials = _run(study, store, n_jobs, progress)
+    study.notes = store.notes if store else []
     if len(study.failures) == len(study.trials):
         raise InputError(f"Every model failed. {study.warnings[-1]}")
     for text in study.warnings[len(cohort.warnings) :]:
