@@ -1,6 +1,8 @@
 """Studies of a time to an event, several classes, a number and repeated visits. All data are simulated."""
 
+import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -8,13 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
-from sksurv import metrics as theirs
-from sksurv.linear_model import CoxPHSurvivalAnalysis
-from sksurv.util import Surv
+from statsmodels.duration.hazard_regression import PHReg
 
 import mgrgcnn as mg
 from mgrgcnn.baselines.classical import Baseline
@@ -23,6 +24,7 @@ from mgrgcnn.evaluation import protocol
 from mgrgcnn.outcomes.censoring import auc_at, brier_at, integrated_brier
 from mgrgcnn.outcomes.concordance import c_index
 
+SKSURV = json.loads((Path(__file__).parent / "oracles" / "scikit_survival.json").read_text())
 GRADES = ["CN", "MCI", "AD"]
 FEATURES = ["id", "age", "sex", "site", "marker", "height"]
 
@@ -88,37 +90,39 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 def test_the_censored_metrics_equal_those_of_scikit_survival():
-    table, times = simulate(400), np.array([1.0, 2, 5, 8])
-    time, event = table["time"].to_numpy(), table["event"].to_numpy() == 1
-    values, y = np.c_[time, event], Surv.from_arrays(event, time)
-    risks = -np.expm1(-np.outer(np.exp(table["marker"].round(1)), times) / 10)
+    time, event = (np.array(SKSURV["table"][name]) for name in ("time", "event"))
+    values, risks, times = np.c_[time, event], np.array(SKSURV["risks"]), np.array(SKSURV["times"])
     pairs = list(zip(risks.T, times, strict=True))
-    np.testing.assert_allclose(
-        [auc_at(values, *p) for p in pairs], theirs.cumulative_dynamic_auc(y, y, risks, times)[0]
-    )
-    np.testing.assert_allclose(
-        [brier_at(values, *p) for p in pairs], theirs.brier_score(y, y, 1 - risks, times)[1]
-    )
-    assert np.isclose(
-        integrated_brier(values, risks, times), theirs.integrated_brier_score(y, y, 1 - risks, times)
-    )
-    for tied in (time, time.round()):
-        assert np.isclose(
-            c_index(np.c_[tied, event], risks[:, 0]),
-            theirs.concordance_index_censored(event, tied, risks[:, 0])[0],
+    np.testing.assert_allclose([auc_at(values, *p) for p in pairs], SKSURV["auc"])
+    np.testing.assert_allclose([brier_at(values, *p) for p in pairs], SKSURV["brier"])
+    assert np.isclose(integrated_brier(values, risks, times), SKSURV["integrated_brier"])
+    assert np.isclose(c_index(values, risks[:, 0]), SKSURV["c_index"])
+    assert np.isclose(c_index(np.c_[time.round(), event], risks[:, 0]), SKSURV["c_index_in_whole_years"])
+
+
+class PlainCox(BaseEstimator):
+    """A user's own model with scikit-survival's interface: Cox's, with no penalty and Breslow's baseline."""
+
+    def fit(self, X, y):
+        event, time = (y[name] for name in y.dtype.names)
+        self.coef_, self.unique_times_ = PHReg(time, X, event).fit().params, np.unique(time)
+        times = self.unique_times_[:, None]
+        self.hazard_ = np.cumsum(
+            ((time == times) & event).sum(axis=1) / ((time >= times) @ np.exp(X @ self.coef_))
         )
+        return self
+
+    def predict_survival_function(self, X, return_array):
+        return np.exp(-np.outer(np.exp(X @ self.coef_), self.hazard_))
 
 
 def test_a_survival_study_scores_what_scikit_survival_would():
-    table = simulate()[["marker", "age", "time", "event"]].replace({"event": {2: 0}})
-    study = evaluate(table, "survival", horizons=5, models={"theirs": CoxPHSurvivalAnalysis()})
-    X, y, test = table[["marker", "age"]], Surv.from_dataframe("event", "time", table), study.splits[0].test
-    model = CoxPHSurvivalAnalysis().fit(X[~test], y[~test])
-    survival = np.array([curve(5) for curve in model.predict_survival_function(X[test])])
+    table, theirs = pd.DataFrame(SKSURV["table"]), SKSURV["cox"]
+    training, test = table[: theirs["n_training"]], table[theirs["n_training"] :]
+    study = evaluate(training, "survival", test_table=test, horizons=5, models={"own": PlainCox()})
     scores = study.scores.iloc[0]
-    assert np.isclose(scores["c_index"], model.score(X[test], y[test]))
-    assert np.isclose(scores["brier_5"], theirs.brier_score(y[test], y[test], survival, 5)[1][0])
-    np.testing.assert_allclose(study.predictions.query("split == 0")["risk_5"], 1 - survival, atol=1e-6)
+    assert np.isclose(scores["c_index"], theirs["c_index"]) and np.isclose(scores["brier_5"], theirs["brier_5"])
+    np.testing.assert_allclose(study.predictions["risk_5"], theirs["risk_5"], atol=1e-6)
 
 
 def test_classes_and_numbers_score_what_scikit_learn_would():

@@ -27,7 +27,7 @@ from ..outcomes.survival import survival_outcome
 # %% ../../nbs/09_baselines/04_survival.ipynb #9bee4da4
 @dataclass(repr=False, eq=False)
 class SurvivalBaseline(Encoded, TableSurvival):
-    "A scikit-survival model that takes our tables, and competing causes."
+    "A model with scikit-survival's interface, made to take our tables and competing causes."
 
     model: Any
     missing: str = "indicate"  # or "mean" for no indicators, or "keep" to pass NaN on

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import json
 import os
+import pickle
 import subprocess
 import sys
 import warnings
@@ -57,6 +58,17 @@ def remembered(function):
         return json.loads(path.read_bytes()) if cache else function(*arguments)
 
     return recall
+
+
+def scikit_survival(function, *arguments):
+    """The result of a function of survival_peers.py, run on one core by the Python in MGRGCNN_SKSURV."""
+    command = [os.environ["MGRGCNN_SKSURV"], Path(__file__).with_name("survival_peers.py"), function]
+    result = subprocess.run(
+        command, input=pickle.dumps(arguments), env=os.environ | ONE_CORE, capture_output=True
+    )
+    if result.returncode:
+        raise RuntimeError(result.stderr.decode())
+    return pickle.loads(result.stdout)
 
 
 def over_cohorts(differences):

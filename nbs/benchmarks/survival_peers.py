@@ -1,11 +1,22 @@
-"""scikit-survival's models, tuned on the training rows, and its metrics. It is a peer, and no dependency."""
+"""scikit-survival's models, tuned on the training rows, and its metrics.
+
+It runs in scikit-survival's own environment, where `measure.scikit_survival` calls one function at a time.
+"""
+
+import pickle
+import sys
+from time import perf_counter
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, KFold, train_test_split
 from sksurv.ensemble import GradientBoostingSurvivalAnalysis, RandomSurvivalForest
 from sksurv.linear_model import CoxPHSurvivalAnalysis
-from sksurv.metrics import concordance_index_censored, integrated_brier_score
+from sksurv.metrics import (
+    brier_score,
+    concordance_index_censored,
+    cumulative_dynamic_auc,
+    integrated_brier_score,
+)
 
 
 def concordance(y, risk):
@@ -44,28 +55,32 @@ def tuned_boosting(X, y):
     ).fit(X, y)
 
 
-class Tuned(BaseEstimator):
-    """One of the three, as `SurvivalBaseline` takes it."""
-
-    def __init__(self, name):
-        self.name = name
-
-    def fit(self, X, y):
-        self.model_ = {"cox": tuned_cox, "forest": tuned_forest, "boosting": tuned_boosting}[self.name](X, y)
-        self.unique_times_ = self.model_.unique_times_
-        return self
-
-    def predict_survival_function(self, X, return_array):
-        return self.model_.predict_survival_function(X, return_array=return_array)
+def curves(name, X, y, X_test, times):
+    """A tuned model's survival function: a row for each of `X_test`, and a column for each of `times`."""
+    model = {"cox": tuned_cox, "forest": tuned_forest, "boosting": tuned_boosting}[name](X, y)
+    return np.array([curve(times) for curve in model.predict_survival_function(X_test)])
 
 
-def scores(model, training, test):
-    """Harrell's C, and the Brier score integrated from the 10th to the 80th percentile of the test times."""
-    X, X_test = (table.drop(columns=["id", "time", "event"]) for table in (training, test))
-    y, y_test = (np.rec.fromarrays([table["event"] == 1, table["time"]]) for table in (training, test))
-    times = np.linspace(*test["time"].quantile([0.1, 0.8]), 20)
-    risks = model.fit(X, y).predict_risk(X_test, times)
+def forest_seconds(X, y):
+    start = perf_counter()
+    RandomSurvivalForest(100, min_samples_leaf=15, low_memory=True).fit(X, y)
+    return perf_counter() - start
+
+
+def scores(y, ranking, risks, times):
+    return {"C": concordance(y, ranking), "IBS": integrated_brier_score(y, y, 1 - risks, times)}
+
+
+def censored_metrics(y, risks, times):
+    """Every metric, with only equal risks counted as tied."""
+    event, time = y.dtype.names
     return {
-        "C": concordance(y_test, model.predict(X_test)),
-        "IBS": integrated_brier_score(y_test, y_test, 1 - risks, times),
+        "C": concordance_index_censored(y[event], y[time], risks[:, -1], tied_tol=0)[0],
+        "AUC": cumulative_dynamic_auc(y, y, risks, times, tied_tol=0)[0],
+        "Brier": brier_score(y, y, 1 - risks, times)[1],
+        "integrated Brier": integrated_brier_score(y, y, 1 - risks, times),
     }
+
+
+if __name__ == "__main__":
+    pickle.dump(globals()[sys.argv[1]](*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
