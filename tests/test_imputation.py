@@ -11,6 +11,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy.special import expit
 from statsmodels.imputation.mice import MICE
+from statsmodels.tools.numdiff import approx_hess
 
 import mgrgcnn as mg
 
@@ -118,6 +119,60 @@ def test_pool_equals_statsmodels_and_takes_its_other_models(table):
     cox = mg.pool(smf.phreg("crp ~ count + site", t).fit() for t in tables)
     several = mg.pool(smf.mnlogit("pd.factorize(site, True)[0] ~ crp", t).fit(disp=False) for t in tables)
     assert "count" in cox.index and len(several) == 4 and pd.concat([cox, several]).notna().all(axis=None)
+
+
+def visits(seed):
+    """Thirty subjects of six visits, with their own levels and slopes, and a shift for each of two raters."""
+    rng = np.random.default_rng(seed)
+    subject, year, rater = np.repeat(range(30), 6), np.tile(np.arange(6) - 2.5, 30), np.tile([0, 1], 90)
+    level, slope = rng.multivariate_normal([25, -1], [[100, -10], [-10, 9]], 30)[subject].T
+    score = level + slope * year + rng.normal(0, 6, (30, 2))[subject, rater] + rng.normal(0, 4, 180)
+    return pd.DataFrame({"id": subject, "year": year, "rater": rater, "score": score})
+
+
+RATERS = {"rater": "0 + C(rater)"}
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [{}, {"re_formula": "~year"}, {"vc_formula": RATERS}, {"re_formula": "~year", "vc_formula": RATERS}],
+)
+def test_pool_gives_the_variances_of_a_mixed_models_summary(effects):
+    fits = [
+        smf.mixedlm("score ~ year", visits(seed), groups="id", **effects).fit(method="powell")
+        for seed in (0, 1)
+    ]
+    printed = [fit.summary().tables[1].replace("", np.nan).astype(float) for fit in fits]
+    pooled, summary = mg.pool(fits), sum(printed) / 2
+    assert pooled.index.equals(summary.index)
+    np.testing.assert_allclose(pooled["estimate"], summary["Coef."], atol=1e-3)
+    np.testing.assert_allclose(mg.pool([fits[0]] * 2)["standard_error"][:2], fits[0].bse_fe)
+    is_variance = pooled.index.str.endswith(" Var")
+    variances, others = pooled[is_variance], pooled[~is_variance]
+    assert variances.eval("0 < low < estimate < high").all() and variances["p_value"].isna().all()
+    np.testing.assert_allclose(variances["low"] * variances["high"], variances["estimate"] ** 2)
+    np.testing.assert_allclose(others["low"] + others["high"], 2 * others["estimate"])
+    assert others["p_value"].notna().all()
+
+
+@pytest.mark.parametrize(("reml", "unit"), [(True, 1), (False, 1000)])
+def test_a_variances_standard_error_is_that_of_the_dense_likelihood(reml, unit):
+    table = visits(0).assign(score=lambda t: unit * t["score"])
+    fit = smf.mixedlm("score ~ year", table, groups="id", re_formula="~year", vc_formula=RATERS).fit(reml=reml)
+    y, X = table["score"].to_numpy().reshape(30, 6), np.c_[np.ones(6), table["year"][:6]]
+    same_rater = np.equal.outer(*[table["rater"][:6].to_numpy()] * 2)
+
+    def deviance(variances):
+        level, both, slope, rater, residual = variances
+        V = X @ [[level, both], [both, slope]] @ X.T + rater * same_rater + residual * np.eye(6)
+        W = np.linalg.inv(V)
+        r = y - X @ np.linalg.solve(X.T @ W @ X, X.T @ W @ y.mean(axis=0))
+        return 30 * np.linalg.slogdet(V)[1] + (r @ W * r).sum() + reml * np.linalg.slogdet(X.T @ W @ X)[1]
+
+    pooled = mg.pool([fit, fit])[2:]
+    information = approx_hess(np.r_[pooled["estimate"], fit.scale], deviance) / 2
+    errors = np.linalg.inv(information).diagonal()[:-1] ** 0.5
+    np.testing.assert_allclose(pooled["standard_error"], errors, rtol=1e-3)
 
 
 def test_bad_input_is_refused(table):

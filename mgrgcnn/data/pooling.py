@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.optimize import approx_fprime
+from statsmodels.regression.mixed_linear_model import MixedLMParams, MixedLMResultsWrapper
 
 from ..core.errors import InputError, check_level, listed
 
-# %% ../../nbs/02_data/11_pooling.ipynb #49b2c6ea
+# %% ../../nbs/02_data/11_pooling.ipynb #687bc3e1
 def _by_term(fit: Any, attribute: str) -> pd.Series:
     values = getattr(fit, attribute, None)
     if values is None:
@@ -27,10 +29,39 @@ def _by_term(fit: Any, attribute: str) -> pd.Series:
     names = getattr(getattr(fit, "model", None), "exog_names", None) or []
     return pd.Series(values, names if len(names) == len(values) else None)
 
+# %% ../../nbs/02_data/11_pooling.ipynb #98e47010
+def _variance_components(fit: MixedLMResultsWrapper) -> tuple[np.ndarray, np.ndarray]:
+    "The variances and covariances of a mixed model's random effects, and their standard errors."
+    k = fit.k_fe
+    fixed, ratios = np.split(np.asarray(fit.params), [k])
+    C = np.asarray(fit.cov_params())[k:, k:]
 
-def _gathered(fits: list, attribute: str) -> pd.DataFrame:
+    def components(ratios: np.ndarray) -> np.ndarray:
+        parts = MixedLMParams.from_packed(ratios, k, fit.k_re, use_sqrt=False, has_fe=False)
+        return ratios * fit.model.get_scale(fixed, parts.cov_re, parts.vcomp)
+
+    J = np.atleast_2d(approx_fprime(ratios, components, epsilon=1e-5 * abs(C.diagonal()) ** 0.5))
+    tau, N = ratios * fit.scale, fit.df_resid if fit.reml else fit.nobs
+    variances = (J @ C @ J.T).diagonal() + 2 * tau**2 / N
+    at_a_maximum = (C.diagonal() >= 0) & (variances >= 0)
+    return tau, np.sqrt(np.where(at_a_maximum, variances, np.nan))
+
+
+def _terms(fit: Any) -> pd.DataFrame:
+    "Each term's estimate, its standard error, and whether it is a variance."
+    terms = pd.DataFrame(
+        {"estimate": _by_term(fit, "params"), "error": _by_term(fit, "bse"), "variance": False}
+    )
+    if isinstance(fit, MixedLMResultsWrapper):
+        terms.iloc[fit.k_fe :, :2] = np.transpose(_variance_components(fit))
+        rows, columns = np.tril_indices(fit.k_re)
+        terms.iloc[fit.k_fe :, 2] = np.r_[rows == columns, np.full(fit.k_vc, True)]
+    return terms
+
+# %% ../../nbs/02_data/11_pooling.ipynb #01b453e3
+def _gathered(terms: list[pd.DataFrame], column: str) -> pd.DataFrame:
     "A row per term, and a column per fit."
-    table = pd.concat([_by_term(fit, attribute) for fit in fits], axis=1)
+    table = pd.concat([of_fit[column] for of_fit in terms], axis=1)
     if len(faulty := table.index[~np.isfinite(table).all(axis=1)]):
         raise InputError(
             f"Some fits have no estimate or standard error for {listed(faulty)}. "
@@ -43,13 +74,18 @@ def pool(
     fits: Iterable[Any],  # statsmodels results of one model, one for each imputed table
     level: float = 0.95,
 ) -> pd.DataFrame:
-    "Each term's estimate, interval and p-value by Rubin's rules, and the gaps' share of its variance."
+    """Each term's estimate, interval and p-value by Rubin's rules, and the gaps' share of its variance.
+
+    A mixed model's variances and covariances are in the units of its summary. A variance has an interval
+    that is symmetric in the logarithm, and no p-value.
+    """
     check_level(level)
     fits = list(fits) if isinstance(fits, Iterable) else [fits]
     if (m := len(fits)) < 2:
         raise InputError("pool needs a list of two fits or more: one for each table that impute gave.")
-    estimates = _gathered(fits, "params")
-    within = (_gathered(fits, "bse") ** 2).mean(axis=1)
+    terms = [_terms(fit) for fit in fits]
+    estimates = _gathered(terms, "estimate")
+    within = (_gathered(terms, "error") ** 2).mean(axis=1)
     estimate = estimates.mean(axis=1)
     between = (1 + 1 / m) * estimates.var(axis=1)
     error, share = (within + between) ** 0.5, between / (within + between)
@@ -59,4 +95,8 @@ def pool(
     columns = {"estimate": estimate, "low": estimate - margin, "high": estimate + margin}
     columns["p_value"] = 2 * stats.t.sf(abs(estimate) / error, df)
     pooled = pd.DataFrame(columns | {"standard_error": error, "df": df, "missing_share": share})
+    with np.errstate(over="ignore"):
+        factor = np.exp(margin / abs(estimate))
+    of_variances = pooled.assign(low=estimate / factor, high=estimate * factor, p_value=np.nan)
+    pooled = pooled.mask(terms[0]["variance"], of_variances, axis=0)
     return pooled.rename_axis("term" if pooled.index.nlevels == 1 else ["class", "term"])
