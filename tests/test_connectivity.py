@@ -200,7 +200,8 @@ def test_exports_gaps_and_parallel_runs(table, tmp_path, monkeypatch):
         groups = compare(table, **settings)
     assert groups.sizes == {"a": 59, "=b/..": 45, "c": 40} and len(groups.summary()) == 24
     monkeypatch.setattr(permutation, "CELLS_PER_TASK", 10_000)
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, processes=False, dashboard_address=None)
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **loopback)
     with cluster, Client(cluster), parallel_config(backend="dask"):
         shared = compare(table[1:], n_jobs=2, **settings)
     for name, found in vars(groups.findings).items():

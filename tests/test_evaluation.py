@@ -201,7 +201,7 @@ def test_a_dask_cluster_gives_the_serial_results(cohort):
         ]
 
     serial = everything(1)
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with cluster, Client(cluster) as client, parallel_config(backend="dask"):
         clustered = everything(None)
         ran = client.run_on_scheduler(lambda dask_scheduler: " ".join(dask_scheduler.task_prefixes))
