@@ -37,7 +37,7 @@ class _GCN(nn.Module):
         H = Z[:, :-1]
         for depth, layer in enumerate(self.layers):
             if self.training:
-                kept = torch.rand(H.shape, generator=self.generator) >= self.dropout
+                kept = torch.rand(H.shape, generator=self.generator, dtype=torch.float32) >= self.dropout
                 H = H * kept.to(H.device) / (1 - self.dropout)
             H = layer(H.relu() if depth else H, graphs[0])
         return H

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.archive import Kind, declare
-from ..gcnn import GraphConvolution
+from ..gcnn import GraphConvolution, constant
 from ..graphs import EarlierVisits
 from .path import N_MEMBERS
 from ..rgcnn.network import Recurrence
@@ -52,14 +52,13 @@ class PeerNetwork(nn.Module):
         narrow = max(shape.n_hidden // 8, 1)
         n_inputs, width = shape.n_detail + p, shape.n_hidden + n_graphs * narrow
         self.shape = shape
-        self.relevance = nn.Buffer(torch.ones(N_MEMBERS, n_inputs, 1))
-        self.log_scale = nn.Parameter(torch.zeros(N_MEMBERS, n_inputs, 1))
-        self.identity = nn.Parameter(torch.randn(N_MEMBERS, n_inputs, shape.n_hidden, generator=generator) / 2)
-        self.graphs = nn.Parameter(torch.zeros(N_MEMBERS, p, n_graphs, narrow))
-        self.along = nn.Parameter(
-            torch.zeros(N_MEMBERS, 0 if shape.feature_graph is None else p, shape.n_hidden)
-        )
-        self.bias = nn.Parameter(torch.full((N_MEMBERS, 1, width), 0.01))
+        self.relevance = nn.Buffer(torch.ones(N_MEMBERS, n_inputs, 1, dtype=torch.float32))
+        self.log_scale = constant((N_MEMBERS, n_inputs, 1))
+        self.identity = constant((N_MEMBERS, n_inputs, shape.n_hidden))
+        nn.init.normal_(self.identity, 0, 0.5, generator)
+        self.graphs = constant((N_MEMBERS, p, n_graphs, narrow))
+        self.along = constant((N_MEMBERS, 0 if shape.feature_graph is None else p, shape.n_hidden))
+        self.bias = constant((N_MEMBERS, 1, width), 0.01)
         self.recurrence = Recurrence(width, p + shape.n_outputs, shape.n_steps, generator, [N_MEMBERS])
         self.visits = None
         if shape.has_visits:
