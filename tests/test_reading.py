@@ -4,7 +4,9 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import mgrgcnn as mg
 from mgrgcnn.core import tables
@@ -25,6 +27,8 @@ SAVED = {
     "clean": TEXT.encode(),
     "byte-order mark": TEXT.encode("utf-8-sig"),
     "utf-16 with tabs": TEXT.replace(",", "\t").encode("utf-16"),
+    "utf-16 with no mark": TEXT.encode("utf-16-le"),
+    "big-endian utf-16": TEXT.encode("utf-16-be"),
     "windows": TEXT.replace("\n", "\r\n").encode("cp1252"),
     "old mac": TEXT.replace("\n", "\r").encode(),
     "decimal commas": TEXT.replace(",", ";")
@@ -70,7 +74,7 @@ def test_text_files(tmp_path, content):
         ("\n".join(ROWS[1:]), "Add a header row"),
         (ROWS[0], "no rows"),
         ("", "empty"),
-        (b"\x00\x01\x02\xff" * 9, "isn't text"),
+        (bytes(range(256)), "isn't text"),
     ],
 )
 def test_ambiguous_files_are_refused_without_quoting_them(tmp_path, content, message):
@@ -108,11 +112,23 @@ def test_a_file_with_no_text_column(tmp_path):
     pd.testing.assert_frame_equal(mg.read_table(tmp_path / "t.parquet"), CLEAN[["âge", "volume"]])
 
 
+def test_the_parts_of_nested_parquet_columns_are_not_columns(tmp_path):
+    nested = {"id": [1, 2], "doses": [[1], [2, 3]], "drugs": [["a"], []], "scan": [{"id": 7}, {"id": 8}]}
+    parquet.write_table(pa.table(nested), path := tmp_path / "t.parquet")
+    for missing in [(), [-99]]:
+        assert pa.Table.from_pandas(mg.read_table(path, missing=missing)).to_pydict() == nested
+    parquet.write_table(pa.table([[[1]], [2]], names=["doses", "doses"]), path)
+    with pytest.raises(mg.InputError, match="Duplicate column names: 'doses'"):
+        mg.read_table(path)
+
+
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        ("cp1252", ["décédé", "à jeun", "€", "µg/L", "Größe", "não", "°C"]),
+        ("cp1252", ["décédé", "€", "µg/L", "Größe", "não", "°C"]),
         ("cp1251", ["выздоровление", "Москва", "муж", "пол"]),
+        ("cp1250", ["płeć", "Łódź", "věk"]),
+        ("cp1253", ["ηλικία", "Αθήνα"]),
         ("utf-8", ["隔岛吝膀", "Aβ42", "ж", "Tromsø", "Łódź", "≥65 ✅"]),
     ],
 )
@@ -120,6 +136,38 @@ def test_usual_encodings_need_no_name(tmp_path, encoding, words):
     for word in words:
         text = "id,site\n" + "".join(f"{k},other\n" for k in range(300)) + f"300,{word}\n"
         assert read(tmp_path, text.encode(encoding))["site"][300] == word
+
+
+@pytest.mark.parametrize(
+    ("code_page", "header", "cells"),
+    [
+        ("cp1250", "płeć;miejscowość", ["kobieta;Łódź", "mężczyzna;Gdańsk"]),
+        ("cp1250", "pohlaví;město", ["žena;Plzeň", "muž;Brno"]),
+        ("cp1251", "пол;исход", ["муж;выздоровление", "жен;Москва"]),
+        ("cp1252", "sexe;état", ["F;décédé", "M;à jeun"]),
+        ("cp1252", "Geschlecht;Größe", ["männlich;groß", "weiblich;klein"]),
+        ("cp1252", "kyn;staður", ["karl;Þórshöfn", "kona;Ísafjörður"]),
+        ("cp1252", "sex;unit", ["F;µg/L", "M;°C"]),
+        ("cp1253", "φύλο;πόλη", ["άνδρας;Αθήνα", "γυναίκα;Πάτρα"]),
+        ("cp1254", "cinsiyet;şehir", ["kadın;İzmir", "erkek;Muğla"]),
+        ("utf-8", "性别;रोग", ["男;糖尿病", "女;मधुमेह"]),
+        ("cp932", "性別;都市", ["男性;東京", "女性;大阪"]),
+        ("ascii", "sex;site", ["F;Leeds", "M;York"]),
+    ],
+)
+def test_a_table_reads_the_same_in_its_code_page_and_in_unicode(tmp_path, code_page, header, cells):
+    text = f"id;{header}\n" + "".join(f"{k};{cells[k % 2]}\n" for k in range(40))
+    for encoding in [code_page, "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]:
+        table = read(tmp_path, text.encode(encoding))
+        assert table.to_csv(sep=";", index=False, lineterminator="\n") == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("utf-8", "Łódź"), ("utf-8", "café"), ("cp1252", "café"), ("cp1250", "Łódź")]
+)
+def test_the_only_accent_may_end_a_long_file(tmp_path, encoding, word):
+    text = "id,site\n" + "".join(f"{k},other\n" for k in range(50_000)) + f"50000,{word}\n"
+    assert read(tmp_path, text.encode(encoding))["site"].iloc[-1] == word
 
 
 def test_other_encodings_can_be_named(tmp_path):

@@ -71,7 +71,9 @@ def _parquet(path: Path) -> pd.DataFrame:
     about = parquet.read_metadata(path)
     check_size(about.num_rows, about.num_columns)
     check_bytes(sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups)))
-    check_unique(about.schema.names)
+    check_unique(
+        about.schema.to_arrow_schema().names
+    )  # Parquet's own schema names the parts of a nested column
     table = pd.read_parquet(path)
     return table.reset_index(drop=not any(table.index.names))
 

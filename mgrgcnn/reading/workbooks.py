@@ -5,135 +5,164 @@
 # %% auto #0
 __all__ = ['excel_grid']
 
-# %% ../../nbs/01_reading/03_workbooks.ipynb #f9677791
+# %% ../../nbs/01_reading/03_workbooks.ipynb #dd69905c
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from io import StringIO
+from functools import cache
+from io import BytesIO
 from pathlib import Path
-from typing import Any
-from zipfile import ZipFile, is_zipfile
+from xml.etree.ElementTree import Element, fromstring, iterparse
+from zipfile import ZipFile
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+lazy from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from ..core.errors import InputError, check_choice, listed
-from ..core.extras import require
 from ..core.tables import check_size
 from .grids import HEAD_ROWS, Grid, check_bytes, filled, header_position, make_grid
 
-# %% ../../nbs/01_reading/03_workbooks.ipynb #c0a74359
-def _cell_text(value: Any, number_format: str | None = None) -> str:
+# %% ../../nbs/01_reading/03_workbooks.ipynb #57834522
+def _cell_text(value: object) -> str:
+    if isinstance(value, float):
+        if value.is_integer():
+            return str(int(value))
+        text = repr(value)
+        return f"{text}e0" if text[-4:-3] == "." and "e" not in text else text
     if isinstance(value, datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, bool) or not isinstance(value, (int, float)):
-        return "" if value is None else str(value)
-    if value % 1 == 0:
-        padded = number_format and not number_format.strip("0")
-        return str(int(value)).zfill(len(number_format or "") if padded else 0)
-    text = repr(value)
-    return f"{text}e0" if text[-4:-3] == "." and "e" not in text else text
+    return value.value if isinstance(value, CellError) else str(value)
 
-
-def _shown(cell: Any) -> str:
-    value = cell.value
-    return _cell_text(value, cell.number_format if isinstance(value, int) else None)
-
-
-def _sheet_rows(rows: Iterable[list[str]]) -> list[list[str]]:
-    kept, width = [], 0
-    for row in rows:
-        while row and not row[-1].strip():
-            row.pop()
-        kept.append(row)
-        width = max(width, len(row))
-        check_size(len(kept), width)
-    return kept
-
-# %% ../../nbs/01_reading/03_workbooks.ipynb #65bb46d7
+# %% ../../nbs/01_reading/03_workbooks.ipynb #610d47e2
 @dataclass
 class _Sheet:
-    "The rows of one sheet. Positions count from zero, and a range stops before its end."
+    "The cells of one sheet, as text. Positions count from zero."
 
+    name: str
     rows: list[list[str]]
-    merged: list[tuple[int, int, int, int]]  # top, bottom, left, right
-    uncomputed: dict[str, tuple[int, int]] = field(default_factory=dict)  # the row and column of each name
+    merged: list[tuple[tuple[int, int], tuple[int, int]]]  # the row and column of the first and last cells
+    uncomputed: dict[str, int] = field(default_factory=dict)  # the row of each such formula, by its cell's name
 
     def put(self, i: int, j: int, text: str) -> None:
-        "Set a cell, which may lie past the end of its row."
+        "Set a cell, which may lie past the last row or the end of its own."
+        self.rows += [[] for _ in range(i + 1 - len(self.rows))]
         self.rows[i] += [""] * (j + 1 - len(self.rows[i]))
         self.rows[i][j] = text
 
 
-def _chosen(sheet: str | None, has_cells: Mapping[str, bool]) -> str:
-    used = [name for name in has_cells if has_cells[name]] or list(has_cells)[:1]
-    if sheet is None and len(used) > 1:
-        raise InputError(f"The workbook has several sheets: {listed(used)}. Choose one with sheet=.")
-    check_choice("sheet", sheet or used[0], has_cells)
-    return sheet or used[0]
-
-# %% ../../nbs/01_reading/03_workbooks.ipynb #f8b4191b
-_EMPTY_OR_ZERO = re.compile(
-    rb'<(?:\w+:)?c(?= )(?=[^>]* r="(?P<name>\w+)")(?P<attributes>[^>]*)>\s*'
-    rb"<(?:\w+:)?f\b(?:[^<]*/>|[^<]*</[\w:]+>)\s*"
-    rb"(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v>(?P<zero>0|0\.0)?</[\w:]+>)?\s*</(?:\w+:)?c>"
-)
+def _has_cells(page: CalamineSheet) -> bool:
+    return any(_cell_text(value).strip() for row in page.iter_rows(preserve_errors=True) for value in row)
 
 
-def _uncomputed(sheet_xml: bytes, workbook_xml: bytes) -> list[str]:
-    "The names of the cells whose formulas were never computed."
-    if not re.search(rb"f>", sheet_xml):  # no formula ends here
-        return []
-    calculation = re.search(rb"calcPr[^>]*", workbook_xml)
-    finished = calculation and not re.search(rb'fullCalcOnLoad="(1|true)"', calculation[0])
-    return [
-        cell["name"].decode()
-        for cell in _EMPTY_OR_ZERO.finditer(sheet_xml)
-        if not (finished and (cell["zero"] or b't="str"' in cell["attributes"]))  # 0, or empty text
-    ]
+def _chosen(book: CalamineWorkbook, sheet: str | None) -> _Sheet:
+    "The sheet of that name, or else the only one that has cells."
+    names = [page.name for page in book.sheets_metadata if page.typ == SheetTypeEnum.WorkSheet]
+    check_choice("sheet", sheet or names[0], names)
+    pages = [book.get_sheet_by_name(name, load_merged_cells=True) for name in ([sheet] if sheet else names)]
+    used = list(filter(_has_cells, pages)) or pages[:1]
+    if len(used) > 1:
+        raise InputError(
+            f"The workbook has several sheets: {listed([page.name for page in used])}. Choose one with sheet=."
+        )
+    page = used[0]
+    last_row, last_column = page.end or (0, 0)
+    check_size(last_row + 1, last_column + 1)
+    rows = page.to_python(skip_empty_area=False, preserve_errors=True)
+    return _Sheet(page.name, [list(map(_cell_text, row)) for row in rows], page.merged_cell_ranges)
 
-# %% ../../nbs/01_reading/03_workbooks.ipynb #6c5d3b4d
-def _xlsx_sheet(path: Path, sheet: str | None) -> _Sheet:
-    from openpyxl import load_workbook
-    from openpyxl.utils.cell import range_boundaries
-
-    def corners(cells: str) -> tuple[int, int, int, int]:
-        left, top, right, bottom = range_boundaries(cells)
-        return top - 1, bottom, left - 1, right
-
-    with path.open("rb") as file, ZipFile(path) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()))
-        book = load_workbook(file, read_only=True, data_only=True)
-        has_cells = {}
-        for page in book.worksheets:
-            page.reset_dimensions()  # some programs record the wrong size
-            texts = (_cell_text(value).strip() for row in page.values for value in row)
-            has_cells[page.title] = len(book.worksheets) == 1 or any(texts)
-        page = book[_chosen(sheet, has_cells)]
-        rows = _sheet_rows([_shown(c) for c in row] for row in page.iter_rows())
-        xml = archive.read(page._worksheet_path)
-        settings = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
-    merged = [corners(cells.decode()) for cells in re.findall(rb'mergeCell ref="([\w:]+)"', xml)]
-    return _Sheet(rows, merged, {name: corners(name)[::2] for name in _uncomputed(xml, settings)})
+# %% ../../nbs/01_reading/03_workbooks.ipynb #6743ee23
+def _part(archive: ZipFile, name: str) -> bytes:
+    "The member whose path ends in `name`, or an empty element if there is none."
+    found = [path for path in archive.namelist() if f"/{path}".lower().endswith(f"/{name.lstrip('/')}".lower())]
+    return archive.read(min(found, key=len)) if found else b"<absent/>"
 
 
-def _xls_sheet(path: Path, sheet: str | None) -> _Sheet:
-    book = require("xlrd", "xls").open_workbook(path, formatting_info=True, logfile=StringIO())
-    frames = pd.read_excel(book, sheet_name=None, header=None, dtype=object, keep_default_na=False)
-    rows = {name: _sheet_rows(frame.map(_cell_text).to_numpy().tolist()) for name, frame in frames.items()}
-    name = _chosen(sheet, {name: any(cells) for name, cells in rows.items()})
-    return _Sheet(rows[name], book.sheet_by_name(name).merged_cells)
+def _sheet_xml(archive: ZipFile, workbook: Element, name: str) -> bytes:
+    sheets = {sheet.get("name"): sheet for sheet in workbook.iterfind("{*}sheets/{*}sheet")}
+    link = next(value for key, value in sheets[name].items() if key.endswith("}id"))
+    targets = {
+        part.get("Id"): part.attrib["Target"] for part in fromstring(_part(archive, "workbook.xml.rels"))
+    }
+    return _part(archive, targets[link])
+
+
+def _padded_widths(styles: Element) -> dict[str, int]:
+    "The number of digits that each style shows, for the styles with a format such as `000`."
+    codes = {
+        form.get("numFmtId"): form.get("formatCode", "") for form in styles.iterfind("{*}numFmts/{*}numFmt")
+    }
+    used = [codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf")]
+    return {str(k): len(code) for k, code in enumerate(used) if re.fullmatch("00+", code)}
+
+# %% ../../nbs/01_reading/03_workbooks.ipynb #b0c1e70a
+@cache
+def _column(letters: str) -> int:
+    "The position of the column with these letters."
+    return sum((ord(letter) - ord("A") + 1) * 26**k for k, letter in enumerate(reversed(letters))) - 1
+
+
+def _cells(xml: bytes) -> Iterator[tuple[int, int, Element]]:
+    "The row, column and element of each cell. One that doesn't give its place follows the one before."
+    i = -1
+    for _, row in iterparse(BytesIO(xml)):
+        if row.tag.endswith("}row"):
+            i = int(row.get("r", i + 2)) - 1
+            j = -1
+            for cell in row:
+                j = _column(name.rstrip("0123456789")) if (name := cell.get("r")) else j + 1
+                yield i, j, cell
+            row.clear()
+
+
+def _complete(sheet: _Sheet, archive: ZipFile) -> None:
+    "Give the sheet its whole numbers as they are shown, and mark the formulas that were never computed."
+    workbook = fromstring(_part(archive, "workbook.xml"))
+    widths = _padded_widths(fromstring(_part(archive, "styles.xml")))
+    xml = _sheet_xml(archive, workbook, sheet.name)
+    if not (widths or b"f>" in xml or re.search(rb"v>\d{16}", xml)):  # most sheets have none of the three
+        return
+    calculation = workbook.find("{*}calcPr")
+    finished = calculation is not None and calculation.get("fullCalcOnLoad") not in ("1", "true")
+    for i, j, cell in _cells(xml):
+        namespace, kind = cell.tag.removesuffix("c"), cell.get("t", "n")
+        value = cell.findtext(f"{namespace}v", "")
+        width = widths.get(cell.get("s", "0"), 0)
+        if (width or len(value) > 15) and kind == "n" and value.removeprefix("-").isdigit():
+            sheet.put(i, j, value.zfill(width))
+        if value in ("", "0", "0.0") and kind != "inlineStr" and cell.find(f"{namespace}f") is not None:
+            computed = finished and (value or kind == "str")  # the result is 0, or empty text
+            if not computed:
+                sheet.put(i, j, "=")
+                sheet.uncomputed[cell.get("r", f"R{i + 1}C{j + 1}")] = i
+
+# %% ../../nbs/01_reading/03_workbooks.ipynb #ce4c0e8d
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+
+
+def _read_sheet(data: bytes, name: str | None) -> _Sheet:
+    if data.startswith(_XLS_SIGNATURE):
+        return _chosen(CalamineWorkbook.from_filelike(BytesIO(data)), name)
+    archive = ZipFile(BytesIO(data))
+    check_bytes(sum(member.file_size for member in archive.infolist()))
+    sheet = _chosen(CalamineWorkbook.from_filelike(BytesIO(data)), name)
+    _complete(sheet, archive)
+    return sheet
 
 
 def _load(path: Path, sheet: str | None) -> _Sheet:
-    is_old = path.suffix.lower() == ".xls" and not is_zipfile(path)
+    data = path.read_bytes()
     try:
-        return _xls_sheet(path, sheet) if is_old else _xlsx_sheet(path, sheet)
-    except (InputError, ImportError, MemoryError, PermissionError):
+        return _read_sheet(data, sheet)
+    except InputError, ImportError, MemoryError:
         raise
-    except Exception:  # the parsers fail in many ways, and may quote a cell
+    except Exception as error:  # the parsers fail in many ways, and may quote a cell
+        if "Cell limit exceeded" in str(error):
+            raise InputError(
+                "A sheet spans more cells than the limit of 100,000,000. "
+                "Delete any stray cell far from the table, or use a part of it."
+            ) from None
         raise InputError(
             f"{path.name} is damaged, has a password, or isn't a {path.suffix} workbook. "
             "If it is text, rename it to .csv. Otherwise open it and save it again as .xlsx."
@@ -142,25 +171,23 @@ def _load(path: Path, sheet: str | None) -> _Sheet:
 # %% ../../nbs/01_reading/03_workbooks.ipynb #5acc1733
 def _unmerge(sheet: _Sheet, header: int) -> None:
     "Give each merged cell of the table its value."
-    for top, bottom, left, right in sheet.merged:
-        if top >= len(sheet.rows) or left >= len(sheet.rows[top]):
+    for (top, left), (bottom, right) in sheet.merged:
+        if top >= len(sheet.rows) or left not in filled(sheet.rows[top]):
             continue
         value = sheet.rows[top][left]
-        if top < header < bottom:
+        if top < header <= bottom:
             sheet.put(header, left, value)
         elif top > header:
-            for j in filled(sheet.rows[header]).intersection(range(left, right)):
-                for i in range(top, min(bottom, len(sheet.rows))):
+            for j in filled(sheet.rows[header]).intersection(range(left, right + 1)):
+                for i in range(top, bottom + 1):
                     sheet.put(i, j, value)
 
 
 def excel_grid(path: Path, sheet: str | None = None) -> Grid:
     "The table in a workbook."
     page = _load(path, sheet)
-    for i, j in page.uncomputed.values():
-        page.put(i, j, "=")
     position = header_position(page.rows[:HEAD_ROWS])
-    if names := [name for name, (i, _) in page.uncomputed.items() if i >= position]:
+    if names := [name for name, i in page.uncomputed.items() if i >= position]:
         raise InputError(
             f"Cell {names[0]} is a formula that has not been computed. "
             "Open the workbook in a spreadsheet, recalculate it and save it."
