@@ -65,10 +65,10 @@ class Graph:
         "How much the columns of `x` differ between neighbours."
         return (x * self.laplacian(x)).sum()
 
-    def __add__(self, other: "Graph") -> "Graph":
+    def __add__(self, other: Graph) -> Graph:
         return WeightedSum([(1, self), (1, other)])
 
-    def __mul__(self, weight: float) -> "Graph":
+    def __mul__(self, weight: float) -> Graph:
         return WeightedSum([(weight, self)])
 
     __rmul__ = __mul__
@@ -149,7 +149,7 @@ class AttributeGraph(Graph):
         torch.cumsum(x.index_select(0, order), dim=0, dtype=torch.float64, out=prefix[1:])
         return prefix.index_select(0, stop).sub_(prefix.index_select(0, start))
 
-    def __and__(self, other: "AttributeGraph") -> "AttributeGraph":
+    def __and__(self, other: AttributeGraph) -> AttributeGraph:
         if other.size != self.size:
             raise InputError("A conjunction needs graphs on the same subjects.")
         return AttributeGraph(

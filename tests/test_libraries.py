@@ -47,12 +47,16 @@ def test_a_cached_kernel_follows_a_change_to_its_callee(tmp_path):
     package = tmp_path / "mgrgcnn"
     shutil.copytree(Path(mg.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     header = "from .bdmcmc.kernels import kernel\n"
-    (package / "caller.py").write_text(f"{header}from .callee import two\n@kernel\ndef four(): return 2 * two()")
+    (package / "caller.py").write_text(
+        f"{header}from .callee import two\n@kernel\ndef four(): return 2 * two()"
+    )
     script = "from mgrgcnn.caller import four; print(four(), len(four.stats.cache_hits))"
     for value, printed in [("2", "4 0"), (None, "4 1"), ("20", "40 0")]:
         if value:
             (package / "callee.py").write_text(f"{header}@kernel\ndef two(): return {value}")
-        assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == printed
+        assert (
+            subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == printed
+        )
 
 
 def test_the_multiprocessing_backend_gives_the_serial_results(cohort):

@@ -72,7 +72,7 @@ class ParisotGCN(_SingleGraph):
 
 # %% ../../nbs/09_baselines/01_single_graph.ipynb #982b7eb8
 class _Factorised(nn.Module):
-    def __init__(self, Z: np.ndarray, model: "SeparableRGCNN", generator: torch.Generator) -> None:
+    def __init__(self, Z: np.ndarray, model: SeparableRGCNN, generator: torch.Generator) -> None:
         super().__init__()
         _, values, vectors = np.linalg.svd(Z, full_matrices=False)
         rank = min(model.rank, int((values > 1e-6 * values[0]).sum()))

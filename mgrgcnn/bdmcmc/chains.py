@@ -126,13 +126,13 @@ class BirthDeath:
     ratio: Ratio
     reversible = False
 
-    def sweep(self, chain: "Chain", prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
+    def sweep(self, chain: Chain, prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
         state, data = chain.state, chain.data
         return birth_death_sweeps(
             state, data.S, data.n, prior, self.ratio, self.reversible, chain.rng, credit, sizes
         )
 
-    def states(self, chain: "Chain") -> list[State]:
+    def states(self, chain: Chain) -> list[State]:
         "Every state whose covariance the sweeps update."
         return [chain.state, self.ratio.companion]
 
@@ -153,11 +153,11 @@ class SpikeSlab:
 
     width: float
 
-    def sweep(self, chain: "Chain", prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
+    def sweep(self, chain: Chain, prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
         state, data = chain.state, chain.data
         return spike_slab_sweeps(state, data.S, data.n, prior, self.width**-2.0, chain.rng, credit, sizes)
 
-    def states(self, chain: "Chain") -> list[State]:
+    def states(self, chain: Chain) -> list[State]:
         return [chain.state]
 
     def pairs(self, state: State) -> np.ndarray:

@@ -27,7 +27,7 @@ class Scatter:
     work = 0  # the operations in a redraw,
     overhead = 0  # and how many of them Python's own time is worth
 
-    def data_step(self, rng: np.random.Generator) -> "Scatter":
+    def data_step(self, rng: np.random.Generator) -> Scatter:
         "Every chain can share this one."
         return self
 

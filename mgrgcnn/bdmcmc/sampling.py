@@ -32,7 +32,7 @@ class Stage:
     draws: dict[int, tuple]  # by sweep, one for each chain
     n_jumps: int
 
-    def then(self, later: "Stage") -> "Stage":
+    def then(self, later: Stage) -> Stage:
         sizes = np.hstack([self.sizes, later.sizes])
         return Stage(self.credit + later.credit, sizes, self.draws | later.draws, self.n_jumps + later.n_jumps)
 

@@ -53,7 +53,7 @@ class Tally:
     passed: list[np.ndarray]  # the row, i, j and T² of each value over the threshold
     observed: list[np.ndarray]  # the difference and T of every pair
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         largest = np.maximum(self.largest, other.largest)
         sums = self.sums + other.sums
         return Tally(largest, sums, self.passed + other.passed, self.observed + other.observed)

@@ -88,12 +88,12 @@ class Samples:
     scored: bool  # whether continuous columns become normal scores
     is_series: bool = False
 
-    def where(self, kept: np.ndarray) -> "Samples":
+    def where(self, kept: np.ndarray) -> Samples:
         "Some of the rows."
         parts = {name: getattr(self, name)[kept] for name in ("values", "design", "numbers")}
         return replace(self, rows=self.rows.iloc[kept].reset_index(drop=True), **parts)
 
-    def of_group(self, group: int) -> "Samples":
+    def of_group(self, group: int) -> Samples:
         "A group's independent rows: all of a prewhitened series, or else each subject's first."
         repeats = self.rows.duplicated(["group", "subject"]) & (not self.is_series)
         return self.where(np.flatnonzero((self.rows["group"] == group) & ~repeats))

@@ -21,7 +21,7 @@ class Scores:
     averaging: sparse.csr_array  # from rows to units
 
     @classmethod
-    def from_residuals(cls, residuals: np.ndarray, units: np.ndarray) -> "Scores":
+    def from_residuals(cls, residuals: np.ndarray, units: np.ndarray) -> Scores:
         "From residuals of shape (variables, rows, latent draws), and each row's unit."
         p, n, _ = residuals.shape
         flat = residuals.reshape(p, -1)

@@ -125,7 +125,7 @@ def read_archive(path: str | Path) -> tuple[int, Any]:
         version = int(header["format"])
         text = header.get("model", "")
         checksum = header.get("sha256")
-    except (SafetensorError, KeyError, TypeError, ValueError):
+    except SafetensorError, KeyError, TypeError, ValueError:
         raise damaged from None
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}, from a newer mgrgcnn. Upgrade to open it.")

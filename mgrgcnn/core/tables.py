@@ -161,7 +161,7 @@ def as_numbers(table: pd.DataFrame, names: Sequence[str] | None = None) -> np.nd
     columns = table if names is None else table[list(names)]
     try:
         values = columns.to_numpy(dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         parsed = columns.astype(object).replace(_TRUTH, regex=True).apply(pd.to_numeric, errors="coerce")
         if len(words := columns.columns[(parsed.isna() & columns.notna()).any()]):
             raise InputError(f"Expected numbers but found text in {listed(words)}.") from None

@@ -163,7 +163,8 @@ def evaluate(
     visit: str | None = None,  # if rows are visits, the column that says when: numbers, or dates
     kind: str | None = None,  # "classes" or "number", where the outcome's values could be either
     models: Models | None = None,  # names, or estimators by name; by default the quick ones
-    extra_models: Mapping[str, Any] | None = None,  # more scikit-learn or scikit-survival models, by name
+    extra_models: Mapping[str, Any]
+    | None = None,  # more models by name, with the interface of scikit-learn or scikit-survival
     slow_models: bool = False,  # add the two 1000-epoch models of the paper
     hold_out: str | None = None,  # test on one group of this column at a time, in place of random splits
     test_table: Any = None,  # test once, on this table or cohort, in place of random splits

@@ -55,7 +55,7 @@ class Inputs(NamedTuple):
     cells: np.ndarray  # each subject's row in the table of peers
     decay: np.ndarray  # the graph of earlier visits; zero if rows aren't visits
 
-    def take(self, rows: slice) -> "Inputs":
+    def take(self, rows: slice) -> Inputs:
         return Inputs(*(part[rows] for part in self))
 
 # %% ../../nbs/08_predictor/02_basis.ipynb #b362dea9

@@ -72,7 +72,7 @@ def read_coded(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, d
         about = read(path, metadataonly=True, **options, **declared)[1]
         check_size(about.number_rows or 0, about.number_columns or 0)
         table, details = read(path, **options)
-    except (UnicodeDecodeError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
+    except UnicodeDecodeError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError:
         raise InputError(
             f"{path.name} is damaged, or isn't a {path.suffix} file, or its text is in another encoding. "
             "Export it again, or name the encoding, as in encoding='cp1252'."

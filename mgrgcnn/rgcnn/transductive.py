@@ -56,7 +56,7 @@ class Nodes:
     keys: np.ndarray  # a hash of each row
     adjacencies: dict[str, Any] = field(default_factory=dict)  # the user's own graphs
 
-    def joined(self, other: "Nodes") -> "Nodes":
+    def joined(self, other: Nodes) -> Nodes:
         "These subjects, and then the `other` ones."
         if self.adjacencies:
             raise InputError(
