@@ -40,6 +40,8 @@ def assert_same(found, expected):
 def test_a_model_answers_as_it_did(name, expected):
     rows = pd.read_csv("visits.csv").query("id < 5")
     model = mg.load(f"{name}.mgrgcnn")
+    if name == "published":
+        model.set_params(precision="float32")  # as it ran; by default it follows the processor
     assert_same(WRITER["answers"](model, rows), expected["models"][name])
     again = mg.load(model.save("again.mgrgcnn", include_subjects=name == "published"))
     assert_same(WRITER["answers"](again, rows), expected["models"][name])
@@ -54,7 +56,7 @@ def test_a_network_answers_as_it_did(name, expected):
 def test_a_finished_study_opens_with_its_scores(name):
     before = contents(name)
     study = WRITER["run_study"](pd.read_csv("cohort.csv"), name)
-    stored = pd.read_csv(f"{name}/scores.csv", float_precision="round_trip").drop(columns="error")
+    stored = pd.read_csv(f"{name}/scores.csv").drop(columns="error")
     pd.testing.assert_frame_equal(study.scores[list(stored)], stored, check_exact=True)
     assert contents(name) == before and "are stored ones" in study.notes[0]
 
@@ -71,9 +73,9 @@ def test_an_unfinished_study_keeps_its_finished_models_and_mixes_no_libraries():
     study = WRITER["run_study"](pd.read_csv("cohort.csv"), "own", folder="unfinished")
     added = [json.loads(text) for path, text in contents("unfinished").items() if path not in before]
     refitted = {(trial["model"], trial["split"]) for trial in added if "model" in trial}
-    assert refitted == {(name, k) for name in ["spelled", "piped", "ours"] for k in (0, 1)}
+    assert refitted == {(name, k) for name in ["spelled", "piped"] for k in (0, 1)}
     assert study.failures.empty and before <= contents("unfinished").keys()
-    assert len(study.notes) == 1 and "'plain' are stored ones" in study.notes[0]
+    assert len(study.notes) == 1 and "'plain', 'ours' are stored ones" in study.notes[0]
 
 
 def test_the_command_knows_its_own_earlier_files():

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.base
+import torch
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -58,13 +59,13 @@ def contents(folder, pattern="*"):
 
 
 def assert_stored_scores(study, folder):
-    stored = pd.read_csv(f"{folder}/scores.csv", float_precision="round_trip").drop(columns="error")
+    stored = pd.read_csv(f"{folder}/scores.csv").drop(columns="error")
     pd.testing.assert_frame_equal(study.scores.drop(columns="error"), stored, check_exact=True)
 
 
 def test_a_finished_folder_opens_with_its_stored_scores(fitted):
     before = contents("default")
-    with pytest.warns(UserWarning, match="'mgrgcnn' are stored ones, from its revision 1"):
+    with pytest.warns(UserWarning, match="'mgrgcnn', 'boosting' are stored ones, from its revision 1"):
         study = evaluate("default")
     assert_stored_scores(study, "default")
     assert not fitted and contents("default") == before
@@ -101,7 +102,8 @@ def test_an_unfinished_folder_keeps_its_trials_and_mixes_no_versions(fitted):
     assert before.items() <= contents("unfinished").items()
 
 
-def test_a_model_that_has_changed_has_a_new_revision():
+def test_a_model_that_has_changed_has_a_new_revision(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # the stored studies ran without bfloat16
     for old in [evaluate("default"), evaluate("own", models=own_models(), hold_out="site")]:
         same = {name: model for name, model in old.models.items() if revision(model) == 1}
         new = evaluate(None, models=same, hold_out="site" if old.sites else None)

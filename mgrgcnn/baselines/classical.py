@@ -116,6 +116,7 @@ class TunedBoosting(ClassifierMixin, BaseEstimator):
 
     max_trees: int = 200
     random_state: Any = None
+    revision = 2  # scikit-learn 1.10 grows other trees
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None, groups: Any = None) -> Self:
         booster = HistGradientBoostingClassifier(

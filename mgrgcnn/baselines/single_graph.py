@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.utils.extmath import svd_flip
 from torch import Tensor, nn
 
 from ..gcnn import GraphConvolution
@@ -74,7 +75,8 @@ class ParisotGCN(_SingleGraph):
 class _Factorised(nn.Module):
     def __init__(self, Z: np.ndarray, model: SeparableRGCNN, generator: torch.Generator) -> None:
         super().__init__()
-        _, values, vectors = np.linalg.svd(Z, full_matrices=False)
+        left, values, vectors = np.linalg.svd(Z, full_matrices=False)
+        _, vectors = svd_flip(left, vectors)  # the signs are otherwise LAPACK's choice
         rank = min(model.rank, int((values > 1e-6 * values[0]).sum()))
         V = torch.tensor(vectors[:rank].T).float()
         root = torch.tensor(values[:rank]).sqrt().float()
@@ -104,6 +106,7 @@ class SeparableRGCNN(_SingleGraph):
     precision: str = "float32"
     device: str = "cpu"
     random_state: Any = None
+    revision = 2
     _hidden_share = 0.5
 
     def _build(self, generator: torch.Generator) -> nn.Module:

@@ -184,7 +184,7 @@ class FittingRows(Fitting):
         nodes = table if is_node.all() else table.loc[:, is_node]
         values = check_variables(nodes, self.likelihood)
         rows = ~np.isnan(values).all(axis=1) | self.prewhiten
-        data = values[rows]
+        data: Any = values[rows]
         self.likelihood_ = "discrete"
         self.columns_ = "each value is a level"
         if self.likelihood != "discrete":

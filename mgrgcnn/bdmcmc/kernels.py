@@ -43,7 +43,8 @@ class _KernelCache(FunctionCache):
 
 def kernel(function: Callable, counted: bool = True) -> Any:
     "Compile with numba."
-    compiled = njit(function, nogil=True, fastmath=True, error_model="numpy", _nrt=counted)
+    options: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "_nrt": counted}
+    compiled: Any = njit(function, **options)
     if function.__module__ != "__main__":
         with suppress(RuntimeError):  # numba found no folder that it may write to
             compiled._cache = _KernelCache(function)

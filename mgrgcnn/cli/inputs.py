@@ -66,7 +66,10 @@ def _from_adni(args: Namespace) -> Cohort:
     if unused := given(args, ["time", "event", *_VISITS, *_READING, "missing", "trust"]):
         raise InputError(f"ADNI's files have a known layout. Leave out {as_flags(unused)}.")
     horizon = [] if args.horizon is None else [args.horizon]
-    options = given(args, ["rule"]) | {"features": args.adni or "imaging", "also": args.features}
+    options: dict[str, Any] = given(args, ["rule"]) | {
+        "features": args.adni or "imaging",
+        "also": args.features,
+    }
     return mg.read_adni(args.table, *horizon, **options)
 
 

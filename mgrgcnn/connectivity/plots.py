@@ -113,7 +113,7 @@ def plot_glass_brain(
         colorbar=False,
     )
     if weights.any():
-        scale = ScalarMappable(Normalize(-limit, limit), "RdBu_r")
+        scale = ScalarMappable(Normalize(-float(limit), float(limit)), "RdBu_r")
         ax.figure.colorbar(scale, cax=ax.inset_axes((1.02, 0.15, 0.015, 0.7)), label=label)
     return ax
 

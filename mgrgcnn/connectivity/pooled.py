@@ -64,7 +64,7 @@ def attenuation(rho: np.ndarray, n: float, n_cells: int, scored: np.ndarray) -> 
 # %% ../../nbs/11_connectivity/06_pooled.ipynb #5c573b2b
 def _own_rows(samples: Samples) -> list[tuple[slice, float, int]]:
     "Each group's rows, how many complete rows they are worth, and its number of cells."
-    found = []
+    found: list[tuple[slice, float, int]] = []
     for _, rows in samples.rows.groupby("group"):
         own = slice(rows.index[0], rows.index[-1] + 1)
         found.append((own, len(rows) * (1 - np.isnan(samples.values[own]).mean()), rows["cell"].nunique()))

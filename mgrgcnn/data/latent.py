@@ -143,7 +143,7 @@ class Imputer:
             seen = codes[codes >= 0]
             levels[gaps] = rng.choice(seen, len(gaps))
             if len(gaps) and len(points):
-                is_coarse = np.bincount(seen).max() > COARSE * len(seen)
+                is_coarse = bool(np.bincount(seen).max() > COARSE * len(seen))
                 self.gapped.append(Column(len(rows) + np.arange(len(points)), levels, gaps, is_coarse))
             self.levels.append(levels)
             rows.extend(points[:, levels])

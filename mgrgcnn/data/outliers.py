@@ -46,6 +46,6 @@ def without_outliers(
     odd = np.zeros(values.shape, dtype=bool)
     for j, column in enumerate(values.T):
         odd[:, j] = lone_cells(column, subjects, min_count)
-    odd |= wild_cells(np.where(odd, np.nan, values), np.bincount(subjects).max())
+    odd |= wild_cells(np.where(odd, np.nan, values), int(np.bincount(subjects).max()))
     emptied = {names[j]: np.where(odd[:, j], np.nan, values[:, j]) for j in np.flatnonzero(odd.any(axis=0))}
     return table.assign(**emptied), pd.Series(odd.sum(axis=0) / (~np.isnan(values)).sum(axis=0).clip(1), names)

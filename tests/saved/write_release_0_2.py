@@ -132,7 +132,7 @@ if __name__ == "__main__":
         for name in studies():
             run_study(table, name).scores.to_csv(f"{name}/scores.csv", index=False)
 
-        # A study of two splits, stopped when one model had finished and the others had not.
+        # A study of two splits, stopped when two models had finished and the others had not.
         shutil.copytree("own/trials", "unfinished/trials")
         for path in Path("unfinished/trials").glob("*-1.json"):
             if json.loads(path.read_text())["model"] != "plain":
