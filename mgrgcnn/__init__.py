@@ -4,20 +4,20 @@ __version__ = "0.3.0.dev0"
 lazy from . import datasets, gcnn, glm, graphs
 lazy from .bdmcmc.columns import sample_gwishart
 lazy from .bdmcmc.estimator import BDMCMC
-lazy from .bdmcmc.gwishart import enumerate_gaussian, log_normalising_constant
-lazy from .bdmcmc.loading import load
-lazy from .bdmcmc.priors import LearntSparsity, TruncatedPoisson
-lazy from .bdmcmc.scores import score_graph
-lazy from .connectivity.compare import compare_networks
-lazy from .core.errors import InputError
+lazy from .bdmcmc.model import enumerate_gaussian, log_normalising_constant
+lazy from .loading import load
+lazy from .bdmcmc.model import LearntSparsity, TruncatedPoisson
+lazy from .bdmcmc.model import score_graph
+lazy from .connectivity.comparison import compare_networks
+lazy from .core.tables import InputError
 lazy from .data.imputation import impute
-lazy from .data.pooling import pool
+lazy from .data.imputation import pool
 lazy from .data.summary import plot_missing, summarise
-lazy from .evaluation.protocol import evaluate
+lazy from .evaluation.study import evaluate
 lazy from .evaluation.validation import validate
 lazy from .predictor.estimator import MGRGCNN, MGRGCNNRegressor, MGRGCNNSurvival
 lazy from .reading.adni import read_adni
-lazy from .reading.tables import read_table
+lazy from .reading.files import read_table
 lazy from .reading.visits import visits_to_cohort
 
 __all__ = [

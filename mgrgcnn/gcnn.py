@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from .core.errors import InputError
+from .core.tables import InputError
 from .graphs import Graph
 
 # %% ../nbs/06_gcnn.ipynb #422fee64

@@ -15,9 +15,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from .core.errors import InputError
 from .core.plots import colour, new_axes, plain
-from .core.tables import MAX_CELLS, as_numbers, as_table, category_codes, is_numeric, require_columns
+from mgrgcnn.core.tables import (
+    MAX_CELLS,
+    InputError,
+    as_numbers,
+    as_table,
+    category_codes,
+    is_numeric,
+    require_columns,
+)
 
 # %% ../nbs/04_glm.ipynb #87028405
 type Term = tuple[str, ...]

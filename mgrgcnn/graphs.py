@@ -18,8 +18,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from .core.errors import InputError
-from .core.tables import as_numbers, category_codes, is_numeric, require_columns
+from .core.tables import InputError, as_numbers, category_codes, is_numeric, require_columns
 from .glm import Term, term_name
 
 # %% ../nbs/05_graphs.ipynb #5beb8ec3

@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 from scipy.special import gammaln, multigammaln
 
 import mgrgcnn as mg
-from mgrgcnn.bdmcmc.gwishart import enumerate_graphs
+from mgrgcnn.bdmcmc.model import enumerate_graphs
 
 CHAIN = np.array([[1, 0.4, 0], [0.4, 1, 0.3], [0, 0.3, 1]])
 both_algorithms = pytest.mark.parametrize("algorithm", ["birth-death", "reversible-jump"])

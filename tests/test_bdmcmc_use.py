@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 
 import mgrgcnn as mg
-from mgrgcnn.bdmcmc import sampling
+from mgrgcnn.bdmcmc import chains
 
 MODELS = [{}, {"likelihood": "copula"}, {"likelihood": "pseudo"}, {"precision_prior": "spike-slab"}]
 
@@ -121,14 +121,14 @@ def test_disagreement_at_the_cap_is_reported():
 
 
 def test_an_interrupt_keeps_the_draws(truth, monkeypatch):
-    block = sampling._block
+    block = chains._block
 
     def interrupted(chain, first, *rest):
         if first >= 500:
             raise KeyboardInterrupt
         return block(chain, first, *rest)
 
-    monkeypatch.setattr(sampling, "_block", interrupted)
+    monkeypatch.setattr(chains, "_block", interrupted)
     with pytest.warns(ConvergenceWarning, match="Interrupted after 500"):
         net = fit(truth.data, n_sweeps=800)
     assert net.n_burn_in_ == 200 and net.median_graph_.equals(truth.graph) and len(net.draws_) > 100

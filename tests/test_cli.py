@@ -14,7 +14,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import mgrgcnn as mg
-from mgrgcnn.bdmcmc import sampling
+from mgrgcnn.bdmcmc import chains
 from mgrgcnn.bdmcmc.chains import holding_interrupts
 from mgrgcnn.cli import main
 from mgrgcnn.core.files import sole_use
@@ -358,14 +358,14 @@ def test_results_are_saved_before_they_are_printed(score, monkeypatch):
 
 
 def test_an_interrupt_in_a_chain_stops_networks(run, monkeypatch):
-    block = sampling._block
+    block = chains._block
 
     def interrupted(chain, first, *rest):
         if first:
             raise KeyboardInterrupt
         return block(chain, first, *rest)
 
-    monkeypatch.setattr(sampling, "_block", interrupted)
+    monkeypatch.setattr(chains, "_block", interrupted)
     assert run(regions(["a", "b"])) == 130 and not Path("results").exists()
 
 

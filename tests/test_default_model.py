@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mgrgcnn as mg
-from mgrgcnn.evaluation.metrics import calibration_slope
+from mgrgcnn.evaluation.tasks import calibration_slope
 
 SAVED = Path(__file__).parent / "saved"
 

@@ -12,9 +12,9 @@ from scipy.special import expit, logit
 
 import mgrgcnn as mg
 from mgrgcnn.cli import main
-from mgrgcnn.predictor.scoring import complete_table
+from mgrgcnn.cli.scoring import complete_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::mgrgcnn.data.drift.OddRows")
+pytestmark = pytest.mark.filterwarnings("ignore::mgrgcnn.data.encoding.OddRows")
 KINDS = ["binary", "classes", "ordered", "number", "survival", "visits"]
 SAVED = Path(__file__).parent / "saved"
 

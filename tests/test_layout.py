@@ -48,14 +48,14 @@ def stage(module):
 def test_every_way_to_import_is_seen():
     source = """
 import numpy, mgrgcnn.glm, mgrgcnn as mg
-from . import plots
+from . import trials
 from .. import __version__, BDMCMC
-from ..core.errors import InputError
+from ..core.tables import InputError
 def late():
     from mgrgcnn.evaluation.report import write_report
     return mg.evaluate
 """
-    expected = "glm evaluation.plots bdmcmc.estimator core.errors evaluation.report evaluation.protocol"
+    expected = "glm evaluation.trials bdmcmc.estimator core.tables evaluation.report evaluation.study"
     assert imported(source, "mgrgcnn.evaluation") == {f"mgrgcnn.{name}" for name in expected.split()}
 
 

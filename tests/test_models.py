@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import mgrgcnn as mg
-from mgrgcnn.core.splits import stratified_split
+from mgrgcnn.core.parallel import stratified_split
 from mgrgcnn.evaluation.trials import choose_models, fit_and_predict
 from mgrgcnn.outcomes.contract import seeded
 

@@ -6,14 +6,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from sklearn.metrics import roc_auc_score
 
 import mgrgcnn as mg
-from mgrgcnn.data.drift import OddRows
+from mgrgcnn.data.encoding import OddRows
 
-pytestmark = pytest.mark.filterwarnings("ignore::mgrgcnn.data.drift.OddRows")
+pytestmark = pytest.mark.filterwarnings("ignore::mgrgcnn.data.encoding.OddRows")
 
 
 def patients(n=300, seed=0):

@@ -20,9 +20,8 @@ from statsmodels.duration.hazard_regression import PHReg
 import mgrgcnn as mg
 from mgrgcnn.baselines.classical import Baseline
 from mgrgcnn.cli import main
-from mgrgcnn.evaluation import protocol
-from mgrgcnn.outcomes.censoring import auc_at, brier_at, integrated_brier
-from mgrgcnn.outcomes.concordance import c_index
+from mgrgcnn.evaluation import study as protocol
+from mgrgcnn.outcomes.metrics import auc_at, brier_at, c_index, integrated_brier
 
 SKSURV = json.loads((Path(__file__).parent / "oracles" / "scikit_survival.json").read_text())
 GRADES = ["CN", "MCI", "AD"]

@@ -10,11 +10,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils import estimator_checks
 
 import mgrgcnn as mg
-from mgrgcnn.outcomes.classes import SeveralClasses, TwoClasses
-from mgrgcnn.outcomes.hazards import OrderedClasses
-from mgrgcnn.outcomes.number import Number
-from mgrgcnn.outcomes.survival import survival_outcome
-from mgrgcnn.predictor.ridge import ridge_path
+from mgrgcnn.outcomes.classes import Number, SeveralClasses, TwoClasses
+from mgrgcnn.outcomes.survival import OrderedClasses, survival_outcome
+from mgrgcnn.predictor.additive import ridge_path
 
 QUICK = {"n_updates": 10, "random_state": 0}
 

@@ -11,7 +11,7 @@ from pyarrow import parquet
 import mgrgcnn as mg
 from mgrgcnn.core import tables
 from mgrgcnn.core.files import write_csv
-from mgrgcnn.reading import grids
+from mgrgcnn.reading import cells
 
 CLEAN = pd.DataFrame(
     {
@@ -98,7 +98,7 @@ def test_a_damaged_file_is_named(tmp_path, name):
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="more columns than the limit"):
         read(tmp_path, ",".join(f"c{j}" for j in range(20_001)) + "\n" + "1," * 20_000 + "1")
-    monkeypatch.setattr(grids, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(cells, "MAX_BYTES", 10_000)
     with pytest.raises(ValueError, match="unpacks to more"):
         read(tmp_path, gzip.compress(b"a,b\n" + b"1,2\n" * 10_000), "t.csv.gz")
     monkeypatch.setattr(tables, "MAX_ROWS", 3)

@@ -6,7 +6,7 @@ import pyreadstat
 import pytest
 
 import mgrgcnn as mg
-from mgrgcnn.core.codes import suspected_codes
+from mgrgcnn.core.tables import suspected_codes
 
 SAVERS = {
     "t.csv": lambda table, path: table.to_csv(path, index=False),

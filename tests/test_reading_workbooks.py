@@ -11,7 +11,7 @@ import pytest
 
 import mgrgcnn as mg
 from mgrgcnn.core import tables
-from mgrgcnn.reading import grids
+from mgrgcnn.reading import cells
 
 ROWS = [["id", "group", "tau"], [1, "AD", 1.5], [2, "AD", 2.5], [3, "CN", 3.5]]
 
@@ -149,7 +149,7 @@ def test_limits(tmp_path, book, monkeypatch):
     book.active["XFD10000"] = "stray"
     with pytest.raises(mg.InputError, match="more cells than the limit"):
         read(tmp_path, book)
-    monkeypatch.setattr(grids, "MAX_BYTES", (tmp_path / "saved.xlsx").stat().st_size)
+    monkeypatch.setattr(cells, "MAX_BYTES", (tmp_path / "saved.xlsx").stat().st_size)
     with pytest.raises(mg.InputError, match="unpacks to more"):
         mg.read_table(tmp_path / "saved.xlsx")
 

@@ -25,9 +25,9 @@ import mgrgcnn as mg
 from mgrgcnn.baselines.classical import Baseline
 from mgrgcnn.baselines.single_graph import ParisotGCN
 from mgrgcnn.cli import main
-from mgrgcnn.evaluation import checkpoints, format_1, protocol
-from mgrgcnn.evaluation.checkpoints import revision
-from mgrgcnn.evaluation.fingerprints import Reading, fingerprint
+from mgrgcnn.evaluation import resuming
+from mgrgcnn.evaluation import study as protocol
+from mgrgcnn.evaluation.resuming import Reading, fingerprint, revision
 
 SAVED = Path(__file__).parent / "saved" / "results"
 own_models = runpy.run_path(str(SAVED / "write_format_1.py"))["own_models"]
@@ -184,12 +184,12 @@ def test_a_class_may_move_gain_arguments_and_change_defaults():
     Later = dataclass(type("ParisotGCN", (ParisotGCN,), fields | {"n_hidden": 8, "added": False}))
     written = json.loads(Path("default/trials/study.json").read_text())["model parisot_gcn"]
     both = ["age", "sex"]
-    assert format_1.matches(written, Later(both)) and format_1.matches(written, Later(both, n_hidden=76))
-    assert not format_1.matches(written, Later(both, added=True))
-    assert not format_1.matches(written, Later(both, n_hidden=9))
-    then = Reading(format_1.released_defaults("0.1.0")[0])
-    spelled = format_1._Hasher(then, 4).hash(ParisotGCN(both, n_hidden=8))
-    assert format_1.matches(spelled, Later(both, n_hidden=8))
+    assert resuming.matches(written, Later(both)) and resuming.matches(written, Later(both, n_hidden=76))
+    assert not resuming.matches(written, Later(both, added=True))
+    assert not resuming.matches(written, Later(both, n_hidden=9))
+    then = Reading(resuming.released_defaults("0.1.0")[0])
+    spelled = resuming._Hasher(then, 4).hash(ParisotGCN(both, n_hidden=8))
+    assert resuming.matches(spelled, Later(both, n_hidden=8))
     assert fingerprint(Later(both)) == fingerprint(ParisotGCN(both)) != fingerprint(Later(both, added=True))
 
 
@@ -206,8 +206,8 @@ def test_the_same_call_opens_a_study_after_a_default_has_changed(before, fitted,
 def test_a_models_trials_come_from_one_version_of_the_libraries(fitted, monkeypatch):
     models = {"bayes": GaussianNB()}
     first = evaluate("new", models=models)
-    installed = checkpoints.version
-    monkeypatch.setattr(checkpoints, "version", lambda name: "99" if name == "numpy" else installed(name))
+    installed = resuming.version
+    monkeypatch.setattr(resuming, "version", lambda name: "99" if name == "numpy" else installed(name))
     fitted.clear()
     again = evaluate("new", models=models)
     assert again.scores.equals(first.scores) and not fitted and f"numpy {np.__version__}." in again.notes[0]
@@ -216,14 +216,14 @@ def test_a_models_trials_come_from_one_version_of_the_libraries(fitted, monkeypa
 
 
 def test_of_two_studies_that_start_together_one_is_refused(monkeypatch):
-    opened, both_open = checkpoints.Checkpoints.claimed, Barrier(2, timeout=60)
+    opened, both_open = resuming.Checkpoints.claimed, Barrier(2, timeout=60)
 
     def claimed(self):
         both_open.wait()
         return opened(self)
 
     with monkeypatch.context() as patch, ThreadPoolExecutor(2) as pool:
-        patch.setattr(checkpoints.Checkpoints, "claimed", claimed)
+        patch.setattr(resuming.Checkpoints, "claimed", claimed)
         runs = [pool.submit(evaluate, "new", models=["logistic"], random_state=seed) for seed in (0, 1)]
         errors = [run.exception() for run in runs]
     assert sorted(type(error).__name__ for error in errors) == ["InputError", "NoneType"]

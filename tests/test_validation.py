@@ -19,8 +19,8 @@ from statsmodels.stats.multitest import multipletests
 
 import mgrgcnn as mg
 from mgrgcnn.cli import main
-from mgrgcnn.core.splits import stratified_split
-from mgrgcnn.evaluation.calibration import calibration_intercept
+from mgrgcnn.core.parallel import stratified_split
+from mgrgcnn.evaluation.estimates import calibration_intercept
 from mgrgcnn.evaluation.study import Study
 from mgrgcnn.evaluation.trials import Trial
 

@@ -6,7 +6,7 @@ import pytest
 from statsmodels.duration.survfunc import CumIncidenceRight
 
 import mgrgcnn as mg
-from mgrgcnn.core.errors import InputError
+from mgrgcnn.core.tables import InputError
 
 # The condition by year, the year of death, and the time and event when a conversion is dated at its visit.
 HISTORIES = {

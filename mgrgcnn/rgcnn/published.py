@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..core.errors import InputError
+from ..core.tables import InputError
 from ..glm import Term, fit_glm, term_name
 from ..graphs import attribute_graph, describe_graphs
 from mgrgcnn.rgcnn.network import (

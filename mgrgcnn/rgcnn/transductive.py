@@ -15,15 +15,14 @@ import torch
 from scipy.special import expit
 from torch import Tensor, nn
 
-from ..core.archive import stored
-from ..core.auc import auc
-from ..core.errors import InputError, check_choice, check_count
+from ..core.files import stored
+from ..core.parallel import deal_folds, spawn_seeds
 from ..core.plots import line_style, new_axes, plain
-from ..core.splits import deal_folds, spawn_seeds
-from ..core.tables import attribute_names, require_columns
+from ..core.tables import InputError, attribute_names, check_choice, check_count, require_columns
 from ..data.encoding import fit_encoder
 from ..graphs import SparseGraph, default_thresholds
 from ..outcomes.contract import TableClassifier
+from ..outcomes.metrics import auc
 
 # %% ../../nbs/07_rgcnn/01_transductive.ipynb #bd6c74e1
 def check_device(name: str) -> torch.device:

@@ -42,7 +42,7 @@ if __name__ == "__main__":
     study.scores.to_csv("all/own/scores.csv", index=False)
 
     # A study of three splits, interrupted once it has stored the first split and half of the second.
-    from mgrgcnn.evaluation.checkpoints import Checkpoints
+    from mgrgcnn.evaluation.resuming import Checkpoints
 
     def store_then_stop(self, trial, store=Checkpoints.store):
         store(self, trial)
