@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mgrgcnn as mg
-from mgrgcnn.evaluation.tasks import calibration_slope
+from mgrgcnn.outcomes.metrics import calibration_slope
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -96,7 +96,7 @@ def test_importance_finds_the_feature_that_matters(X, y):
     model = quick().fit(X, y)
     assert model.importance(X).index[0] == ("feature", "marker")
     assert np.corrcoef(model.explain(X).sum(axis=1), logit(model.predict_proba(X)[:, 1]))[0, 1] > 0.98
-    assert model.predict_spread(X).eval("low <= risk <= high").all() and model.plot_importance(X[:1])
+    assert model.predict_interval(X).eval("low <= risk <= high").all() and model.plot_importance(X[:1])
 
 
 def test_automatic_attributes():

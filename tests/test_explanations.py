@@ -48,7 +48,7 @@ def on_link(kind, X, target=None):
     if kind == "number":
         return model.predict(X)
     if kind == "survival":
-        risks = np.array([model.predict_risk(X, model.outcome_.cuts, cause) for cause in (1, 2)])
+        risks = np.array([model.predict_risk(X, model.likelihood_.cuts, cause) for cause in (1, 2)])
         return np.log(np.diff(risks[(target or 1) - 1]) / (1 - risks.sum(axis=0))[:, 1:]).mean(axis=1)
     p = model.predict_proba(X)
     if kind == "ordered":

@@ -6,9 +6,9 @@ import pytest
 from scipy import sparse
 
 import mgrgcnn as mg
+from mgrgcnn.contract import seeded
 from mgrgcnn.core.parallel import stratified_split
 from mgrgcnn.evaluation.trials import choose_models, fit_and_predict
-from mgrgcnn.outcomes.contract import seeded
 
 SHORT = {"max_epochs": 6, "n_steps": 2, "classifier__n_estimators": 30, "classifier__max_trees": 20}
 MODELS = {

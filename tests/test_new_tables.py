@@ -55,7 +55,7 @@ def model(tmp_path_factory):
 def test_risks_are_of_the_event(words):
     labels = y.map(dict(enumerate(words)))
     study = evaluate(X.assign(outcome=labels))
-    assert np.array_equal(study.cohort.labels, y) and study.cohort.target.names[1] == words[1]
+    assert np.array_equal(study.cohort.values, y) and study.outcome.event == words[1]
     model = fit(X, labels)
     assert model.positive_ == words[1] and model.classes_.tolist() == sorted(words)
     assert roc_auc_score(y, model.held_out_risk_) > 0.75
@@ -67,7 +67,7 @@ def test_words_that_dont_say_are_asked_about():
     table = X.assign(outcome=y.map({0: "right", 1: "left"}))
     with pytest.raises(mg.InputError, match="Which of 'left', 'right' is the event"):
         evaluate(table)
-    assert np.array_equal(evaluate(table, positive="left").cohort.labels, y)
+    assert np.array_equal(evaluate(table, positive="left").cohort.values, y)
     with pytest.raises(mg.InputError, match="is the event"):
         fit(X, table["outcome"]).explain(X)
 

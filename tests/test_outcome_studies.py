@@ -21,7 +21,7 @@ import mgrgcnn as mg
 from mgrgcnn.baselines.classical import Baseline
 from mgrgcnn.cli import main
 from mgrgcnn.evaluation import study as protocol
-from mgrgcnn.outcomes.metrics import auc_at, brier_at, c_index, integrated_brier
+from mgrgcnn.outcomes.censoring import answers_at, c_index, integrated_brier, weighted_auc, weighted_brier
 
 SKSURV = json.loads((Path(__file__).parent / "oracles" / "scikit_survival.json").read_text())
 GRADES = ["CN", "MCI", "AD"]
@@ -92,8 +92,8 @@ def test_the_censored_metrics_equal_those_of_scikit_survival():
     time, event = (np.array(SKSURV["table"][name]) for name in ("time", "event"))
     values, risks, times = np.c_[time, event], np.array(SKSURV["risks"]), np.array(SKSURV["times"])
     pairs = list(zip(risks.T, times, strict=True))
-    np.testing.assert_allclose([auc_at(values, *p) for p in pairs], SKSURV["auc"])
-    np.testing.assert_allclose([brier_at(values, *p) for p in pairs], SKSURV["brier"])
+    np.testing.assert_allclose([weighted_auc(*answers_at(values, *p)) for p in pairs], SKSURV["auc"])
+    np.testing.assert_allclose([weighted_brier(*answers_at(values, *p)) for p in pairs], SKSURV["brier"])
     assert np.isclose(integrated_brier(values, risks, times), SKSURV["integrated_brier"])
     assert np.isclose(c_index(values, risks[:, 0]), SKSURV["c_index"])
     assert np.isclose(c_index(np.c_[time.round(), event], risks[:, 0]), SKSURV["c_index_in_whole_years"])
@@ -126,14 +126,14 @@ def test_a_survival_study_scores_what_scikit_survival_would():
 
 def test_classes_and_numbers_score_what_scikit_learn_would():
     study = evaluate(table_of("classes"), "classes", n_splits=1, extra_models={"svm": LinearSVC()})
-    rows, names = study.predictions_of("plain"), sorted(GRADES)
+    rows, names = study.predictions[lambda rows: rows["model"] == "plain"], sorted(GRADES)
     truth, risks = rows["outcome"].astype(str), rows[[f"risk_{name}" for name in names]]
     assert np.isclose(study.scores["auc"][0], metrics.roc_auc_score(truth, risks, multi_class="ovo"))
     assert study.scores["auc"].min() > 0.65 and study.scores["log_loss"].isna().tolist() == [False, True]
     expected = metrics.confusion_matrix(truth, rows["predicted"].astype(str), labels=GRADES, normalize="true")
     np.testing.assert_allclose(study.confusion("plain"), expected)
     study = evaluate(table_of("number"), "number", n_splits=1, extra_models={"own": Ridge()})
-    rows = study.predictions_of("own")
+    rows = study.predictions[lambda rows: rows["model"] == "own"]
     assert np.isclose(study.summary()["r2"]["own"], metrics.r2_score(rows["outcome"], rows["predicted"]))
 
 

@@ -10,8 +10,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils import estimator_checks
 
 import mgrgcnn as mg
-from mgrgcnn.outcomes.classes import Number, SeveralClasses, TwoClasses
-from mgrgcnn.outcomes.survival import OrderedClasses, survival_outcome
+from mgrgcnn.outcomes.classes import Logistic, Normal, Softmax
+from mgrgcnn.outcomes.hazards import GradeHazards, time_hazards
 from mgrgcnn.predictor.additive import ridge_path
 
 QUICK = {"n_updates": 10, "random_state": 0}
@@ -48,11 +48,11 @@ def test_gradient_and_curvature_are_the_derivatives_of_the_loss(kind):
     rng = np.random.default_rng(0)
     times = follow_up(np.zeros(60), rng)[0].to_numpy()
     outcome, values = {
-        "two": (TwoClasses(), np.arange(60.0) % 2),
-        "several": (SeveralClasses(np.zeros(4)), np.arange(60.0) % 4),
-        "ordered": (OrderedClasses(np.zeros((3, 1)), np.array([2, 0, 3, 1])), np.arange(60.0) % 4),
-        "number": (Number(), rng.normal(5, 3, 60)),
-        "survival": (survival_outcome(times, 2, 10, 15), times),
+        "two": (Logistic(), np.arange(60.0) % 2),
+        "several": (Softmax(np.zeros(4)), np.arange(60.0) % 4),
+        "ordered": (GradeHazards(np.zeros((3, 1)), np.array([2, 0, 3, 1])), np.arange(60.0) % 4),
+        "number": (Normal(), rng.normal(5, 3, 60)),
+        "survival": (time_hazards(times, 2, 10, 15), times),
     }[kind]
     labels, weights = outcome.encode(values), rng.random(60)
     outcome, scores = outcome.fitted(labels, weights), rng.normal(size=(5, 60, outcome.n_outputs))
@@ -65,11 +65,11 @@ def test_gradient_and_curvature_are_the_derivatives_of_the_loss(kind):
 
 def test_ridge_equals_scikit_learn_for_classes_and_numbers():
     rng = np.random.default_rng(0)
-    X, penalties, classes = rng.normal(size=(200, 8)), [100, 3, 0.01], SeveralClasses(np.zeros(3))
+    X, penalties, classes = rng.normal(size=(200, 8)), [100, 3, 0.01], Softmax(np.zeros(3))
     y, same = (X[:, :3] + rng.gumbel(size=(200, 3))).argmax(axis=1), (np.ones((1, 200)), np.ones((1, 8)))
     paths = (
         ridge_path(X, classes, classes.encode(y), *same, penalties),
-        ridge_path(X, Number(), y, *same, penalties),
+        ridge_path(X, Normal(), y, *same, penalties),
     )
     for penalty, (several, _), (number, _) in zip(penalties, *paths, strict=True):
         oracle = LogisticRegression(alpha=penalty, tol=1e-10).fit(X, y)

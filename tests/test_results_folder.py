@@ -151,8 +151,8 @@ def test_a_refusal_leaves_the_folder_untouched(upgraded, fitted):
 @pytest.mark.parametrize("folder", ["default", "new"])
 def test_a_trial_is_never_paired_with_other_rows(folder, monkeypatch):
     evaluate(folder, models=["logistic"])
-    before, split = contents(folder), protocol._split
-    monkeypatch.setattr(protocol, "_split", lambda cohort, seed, *rest: split(cohort, seed + 1, *rest))
+    before, split = contents(folder), protocol.split_cohort
+    monkeypatch.setattr(protocol, "split_cohort", lambda cohort, seed, *rest: split(cohort, seed + 1, *rest))
     with pytest.raises(mg.InputError, match="scored on other rows"):
         evaluate(folder, models=["additive", "logistic"])
     assert contents(folder) == before

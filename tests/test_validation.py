@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -20,9 +21,10 @@ from statsmodels.stats.multitest import multipletests
 import mgrgcnn as mg
 from mgrgcnn.cli import main
 from mgrgcnn.core.parallel import stratified_split
-from mgrgcnn.evaluation.estimates import calibration_intercept
 from mgrgcnn.evaluation.study import Study
 from mgrgcnn.evaluation.trials import Trial
+from mgrgcnn.outcomes.classes import TwoClasses
+from mgrgcnn.outcomes.metrics import calibration_intercept
 
 FEATURES = ["age", "marker", "other"]
 OUTCOMES = {"binary": "status", "classes": "grade", "number": "score", "survival": ["years", "fate"]}
@@ -251,7 +253,13 @@ def study_of(n_splits, **means):
         for name, mean in means.items()
         for k in range(n_splits)
     ]
-    return Study(None, [stratified_split(labels, k) for k in range(n_splits)], means, trials, {})
+    return Study(
+        SimpleNamespace(outcome=TwoClasses()),
+        [stratified_split(labels, k) for k in range(n_splits)],
+        means,
+        trials,
+        {},
+    )
 
 
 def test_the_verdict_needs_enough_splits_and_an_adjusted_p_value():

@@ -126,7 +126,7 @@ def write_csv(table: pd.DataFrame, path: str | Path) -> Path:
     return write_atomically(path, text if text.isascii() else codecs.BOM_UTF8 + text)
 
 # %% ../../nbs/00_core/02_files.ipynb #89028c82
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # %% ../../nbs/00_core/02_files.ipynb #d582c400
 class Kind(NamedTuple):
@@ -198,7 +198,8 @@ def _unpacked(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return arrays[value[1]]
     parts = [_unpacked(part, arrays) for part in value[1]]
     if kind in KINDS:
-        return KINDS[kind].build(*(dict(parts)[name] for name in KINDS[kind].names))
+        found = dict(parts)  # a part that a later format added comes last, and has a default
+        return KINDS[kind].build(*(found[name] for name in KINDS[kind].names if name in found))
     return _BUILDERS.get(kind, dict)(parts)
 
 # %% ../../nbs/00_core/02_files.ipynb #212bffe5

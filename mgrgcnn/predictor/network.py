@@ -27,7 +27,7 @@ from ..data.encoding import whole_subjects
 from ..gcnn import GraphConvolution, constant
 from ..graphs import EarlierVisits
 from .inputs import Basis, Inputs
-from .paths import N_MEMBERS, Examples, held_out_mean
+from .paths import N_MEMBERS, Examples, Path, Settings, held_out_mean
 from ..rgcnn.network import Recurrence
 
 # %% ../../nbs/08_predictor/04_network.ipynb #e7def6ed
@@ -176,7 +176,7 @@ def batch_loss(network: PeerNetwork, lessons: Lessons, rows: np.ndarray, view: i
     data = lessons.data
     batch = lessons.batch(rows, view, dropped)
     scores, corrections = network(batch)
-    gradient = scores.new_tensor(data.outcome.gradient(data.labels[rows], scores.numpy(force=True)))
+    gradient = scores.new_tensor(data.likelihood.gradient(data.labels[rows], scores.numpy(force=True)))
     cells = _cell_errors(lessons, rows, view, batch, corrections).square().mean(dim=2) / HIDDEN_SHARE
     fit = ((gradient * scores).sum(dim=2) + cells) * scores.new_tensor(data.weights[rows])
     return fit.mean(dim=1).sum() + SCALE_PENALTY / len(data.labels) * network.log_scale.exp().sum()
@@ -188,7 +188,7 @@ MAX_JUDGED = 800  # rows per member; more would hardly sharpen a check
 def held_out_losses(network: PeerNetwork, lessons: Lessons) -> dict[str, float]:
     "The members' mean loss on the outcomes and on the hidden cells of their folds."
     data, rows = lessons.data, lessons.held_rows(MAX_JUDGED)
-    losses = data.outcome.loss(data.labels[rows], network(lessons.batch(rows))[0].numpy(force=True))
+    losses = data.likelihood.loss(data.labels[rows], network(lessons.batch(rows))[0].numpy(force=True))
     batch = lessons.batch(rows, view=0)
     errors = _cell_errors(lessons, rows, 0, batch, network(batch)[1])
     return {
@@ -227,7 +227,7 @@ MIN_GAIN = 0.002  # as a share of the loss
 
 
 def train(
-    network: PeerNetwork, lessons: Lessons, settings: dict, rng: np.random.Generator
+    network: PeerNetwork, lessons: Lessons, settings: Settings, rng: np.random.Generator
 ) -> tuple[PeerNetwork, PeerNetwork, pd.DataFrame]:
     "The best network for outcomes, the best for cells, and the held-out losses along the way."
     n_views, n, p = lessons.hidden.shape
@@ -278,7 +278,7 @@ def _batch(basis: Basis, inputs: Inputs, features: np.ndarray, cells: np.ndarray
     return Batch(*(torch.from_numpy(np.ascontiguousarray(part, dtype)) for part in parts))
 
 
-def network_shape(basis: Basis, features: np.ndarray, n_outputs: int, settings: dict) -> Shape:
+def network_shape(basis: Basis, features: np.ndarray, n_outputs: int, settings: Settings) -> Shape:
     "The shape of a network on some `features`."
     subsets = np.array([np.isin(features, subset) for subset in basis.peers.subsets.values()])
     along = None if basis.feature_graph is None else basis.feature_graph.toarray()[np.ix_(features, features)]
@@ -339,7 +339,7 @@ def integrated_gradients(f: Callable[..., Tensor], inputs: Sequence[Tensor]) -> 
 # %% ../../nbs/08_predictor/04_network.ipynb #72f401d4
 @stored("network path", "features", "predicting", "imputing", "slopes", "history")
 @dataclass(repr=False)
-class NetworkPath:
+class NetworkPath(Path):
     "The recurrent graph network, at its best for outcomes and at its best for cells."
 
     features: np.ndarray
@@ -348,12 +348,16 @@ class NetworkPath:
     slopes: np.ndarray  # how far each feature's corrections count
     history: pd.DataFrame
 
+    name = "network"
+    share = 0.4
+    is_tunable = True
+
     @classmethod
-    def fit(cls, data: Examples, settings: dict, seed: int) -> tuple[Self, np.ndarray]:
+    def fit(cls, data: Examples, settings: Settings, seed: int) -> tuple[Self, np.ndarray]:
         rng = np.random.default_rng(seed)
         taken = choose_features(data)
         features = np.flatnonzero(taken.any(axis=0))
-        shape = network_shape(data.basis, features, data.outcome.n_outputs, settings)
+        shape = network_shape(data.basis, features, data.likelihood.n_outputs, settings)
         network = PeerNetwork(shape, torch.Generator().manual_seed(seed))
         network.relevance[..., 0] = torch.tensor(_starting_scales(data, taken, features))
         lessons = _lessons(data, features, settings["device"], rng)
@@ -379,8 +383,11 @@ class NetworkPath:
         by_graph = parts[:, len(owners) :].reshape(batch.peers.shape).sum(dim=2)
         return np.c_[by_feature, by_graph, score(*batch) - score(*batch[:3])]
 
+    def deviations(self, basis: Basis, inputs: Inputs, weight: float) -> np.ndarray:
+        members = weight * self.scores(basis, inputs)
+        return (members - members.mean(axis=0)) * (1 - 1 / N_MEMBERS) ** 0.5
+
     def corrections(self, basis: Basis, inputs: Inputs) -> np.ndarray:
-        "What to add to the Gaussian's guess at each cell."
         corrections = np.zeros(inputs.values.shape)
         offered = self.imputing(_batch(basis, inputs, self.features, inputs.cells, float))[1]
         corrections[:, self.features] = self.slopes * offered.mean(dim=0).numpy()

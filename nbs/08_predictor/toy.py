@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from mgrgcnn.outcomes.classes import TwoClasses
-from mgrgcnn.predictor.basis import fit_basis
-from mgrgcnn.predictor.design import hider, training_inputs
-from mgrgcnn.predictor.path import Examples, make_folds
-from mgrgcnn.predictor.peers import fit_peers
+from mgrgcnn.outcomes.classes import Logistic
+from mgrgcnn.predictor.inputs import fit_basis, fit_peers, hider, training_inputs
+from mgrgcnn.predictor.paths import Examples, make_folds
 
 
 def examples(Z, labels):
@@ -22,7 +20,7 @@ def examples(Z, labels):
     return Examples(
         basis,
         inputs,
-        TwoClasses().fitted(labels, weights),
+        Logistic().fitted(labels, weights),
         labels,
         weights,
         make_folds(labels, np.arange(len(Z)), 0),
