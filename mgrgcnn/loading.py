@@ -15,7 +15,23 @@ lazy from .predictor import saving
 
 # %% ../nbs/12_loading.ipynb #5af3b9a9
 def load(path: str | Path) -> Any:
-    "Open a model or a network that `save` wrote, in this version or an earlier one."
+    """Open a model or a network that `save` wrote, in this version or an earlier one. No code in it is run.
+
+    Parameters
+    ----------
+    path
+        The file.
+
+    Returns
+    -------
+    The fitted model, or for a network its `Posterior`, which has every method but those that fit.
+
+    Examples
+    --------
+    >>> rows = mg.datasets.make_network("AR1", 4, 100).data
+    >>> path = mg.BDMCMC(n_sweeps=100, random_state=0).fit(rows).save("small.mgrgcnn")
+    >>> mg.load(path).edges()
+    """
     version, content = read_archive(path)
     if version > 1 and content["kind"] == "network":
         return restore_posterior(content)

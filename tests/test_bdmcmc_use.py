@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import mgrgcnn as mg
 from mgrgcnn.bdmcmc import chains
+from mgrgcnn.bdmcmc.posterior import Posterior
 
 MODELS = [{}, {"likelihood": "copula"}, {"likelihood": "pseudo"}, {"precision_prior": "spike-slab"}]
 
@@ -134,23 +135,16 @@ def test_an_interrupt_keeps_the_draws(truth, monkeypatch):
     assert net.n_burn_in_ == 200 and net.median_graph_.equals(truth.graph) and len(net.draws_) > 100
 
 
-def test_imputations_of_new_rows_are_valid_and_informed():
-    data = mg.datasets.make_network("AR1", 4, 500).data
-    scale = pd.cut(data["x1"], [-9, -0.5, 0.5, 9], labels=["low", "middle", "high"])
-    complete = data.assign(x1=scale, x2=data["x2"] > 0, x3=np.exp(data["x3"]))
-    new = complete[300:].astype({"x2": "boolean"}).mask(np.random.default_rng(0).random((200, 4)) < 0.2)
-    tables = fit(complete[:300], likelihood="copula").draw_imputations(new, 10)
-    for table in tables:
-        assert table.notna().all(axis=None) and table["x3"].min() > 0
-        pd.testing.assert_frame_equal(table.mask(new.isna()), new)
-    gone = new["x1"].isna()
-    assert not tables[0].equals(tables[1])
-    assert (
-        np.corrcoef(np.mean([table["x1"].cat.codes[gone] for table in tables], axis=0), data["x1"][300:][gone])[
-            0, 1
-        ]
-        > 0.5
+def test_a_model_offers_and_documents_what_its_posterior_has(truth):
+    net, offered = (
+        fit(truth.data),
+        [name for name in dir(Posterior) if getattr(getattr(Posterior, name), "__doc__", None)],
     )
+    for name in (name for name in offered if not name.startswith("_")):
+        assert getattr(mg.BDMCMC, name).__doc__ == getattr(Posterior, name).__doc__
+    assert net.edges().equals(net.posterior_.edges()) and not hasattr(mg.BDMCMC(), "edge_probabilities_")
+    with pytest.raises(NotFittedError):
+        mg.BDMCMC().edges()
 
 
 def test_labels_are_the_tables_own(truth):
@@ -238,7 +232,7 @@ def test_a_saved_posterior_has_every_summary_and_no_row(truth, settings, tmp_pat
     assert np.isfinite(loaded.edges(0)["bayes_factor"]).all()
     cells = truth.data.to_numpy().ravel()
     assert not any(cell.tobytes() in path.read_bytes() for cell in [*cells[:50], *cells[:50].astype("float32")])
-    assert not {"values_", "_chains", "_data"} & set(vars(loaded))
+    assert not {"_chains", "_problem"} & set(vars(loaded))
 
 
 def test_a_warm_start_continues_the_run(truth):

@@ -7,7 +7,7 @@ __all__ = ['NODES_PER_SWAP', 'Edges', 'new_edges', 'set_odds', 'set_rates', 'nex
            'birth_death_sweeps']
 
 # %% ../../nbs/10_bdmcmc/03_birth_death.ipynb #d21e5193
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ from .model import GraphPrior
 
 # %% ../../nbs/10_bdmcmc/03_birth_death.ipynb #e2817bbd
 class Edges(NamedTuple):
-    "For each possible edge of the node that is being visited."
+    "What a visit knows about each possible edge of its node."
 
     common: np.ndarray  # the neighbours that its ends share
     factor: np.ndarray  # its odds are factor × exp(exponent)
@@ -94,7 +94,7 @@ def set_rates(edges: Edges, present: np.ndarray) -> float:
 # %% ../../nbs/10_bdmcmc/03_birth_death.ipynb #240751b2
 @inner_kernel
 def next_jump(
-    rate: np.ndarray, total: float, remaining: float, reversible: bool, rng: Any
+    rate: np.ndarray, total: float, remaining: float, reversible: bool, rng: np.random.Generator
 ) -> tuple[float, int]:
     "How long the graph stays as it is, and the edge that then flips: -1 if the time runs out first."
     if not reversible:
@@ -123,7 +123,7 @@ def flip(graph: np.ndarray, i: int, j: int, k: int, visit: Visit, common: np.nda
 
 # %% ../../nbs/10_bdmcmc/03_birth_death.ipynb #d05a28d3
 @inner_kernel
-def successor(edges: Edges, present: np.ndarray, rng: Any) -> int:
+def successor(edges: Edges, present: np.ndarray, rng: np.random.Generator) -> int:
     "An absent edge, chosen in proportion to its odds."
     _, factor, exponent, weight, _ = edges
     highest, total = -HUGE, 0.0
@@ -152,8 +152,8 @@ def count_common(graph: np.ndarray, j: int, neighbours: np.ndarray, common: np.n
 
 @inner_kernel
 def _sweep(
-    state: State, S: np.ndarray, n: float, prior: GraphPrior, ratio: Ratio, reversible: bool, rng: Any,
-    credit: np.ndarray, visit: Visit, edges: Edges, size: int,
+    state: State, S: np.ndarray, n: float, prior: GraphPrior, ratio: Ratio, reversible: bool,
+    rng: np.random.Generator, credit: np.ndarray, visit: Visit, edges: Edges, size: int,
 ) -> tuple[int, int]:  # fmt: skip
     "Visit every node of a graph of `size` edges. Return the new size, and the number of jumps."
     graph = state.graph
@@ -191,7 +191,7 @@ def birth_death_sweeps(
     prior: GraphPrior,
     ratio: Ratio,
     reversible: bool,
-    rng: Any,
+    rng: np.random.Generator,
     credit: np.ndarray,  # row j gains the time that each edge of node j was present
     sizes: np.ndarray,  # gets the number of edges after each sweep; its length is the number of sweeps
 ) -> int:

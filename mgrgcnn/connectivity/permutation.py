@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['SHUFFLES_AT_ONCE', 'CELLS_PER_TASK', 'Contrast', 'make_contrasts', 'studentised', 'component_threshold', 'Tally',
            'block_pairs', 'tally_pairs', 'component_masses', 'exceedance', 'on_one_scale', 'overall_p_values',
-           'statistic_scores', 'Findings', 'run_tests']
+           'statistic_influences', 'Findings', 'run_tests']
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #7218a3f1
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
-from ..bdmcmc.plots import block_codes
+from ..bdmcmc.plots import Blocks, block_codes
 from ..bdmcmc.posterior import edge_weights
 from .pooled import Pooled
 from .samples import MAX_GROUPS, Samples
@@ -47,9 +46,9 @@ class Contrast:
         "A weight for every unit of the study, with 0 for those that take no part."
         return np.bincount(self.units, self.weights, n_units)
 
-    def centred(self, scores: np.ndarray) -> np.ndarray:
-        "These units' rows of `scores`, less their stratum's mean."
-        return _centred(scores[self.units], self.strata)
+    def centred(self, influences: np.ndarray) -> np.ndarray:
+        "These units' rows of `influences`, less their stratum's mean."
+        return _centred(influences[self.units], self.strata)
 
     def shuffled(self, n_permutations: int, rng: np.random.Generator) -> np.ndarray:
         "The weights, and then a row for each shuffle of them within strata."
@@ -90,7 +89,10 @@ def _contrast(
     return Contrast(name, sides, order, strata[order].to_numpy(), weights, *about)
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #e05a26f1
-def _by_group(contrast: Any, names: list[str]) -> dict[str, np.ndarray]:
+type ContrastSetting = str | Mapping | None
+
+
+def _by_group(contrast: ContrastSetting, names: list[str]) -> dict[str, np.ndarray]:
     "The user's contrasts, each with a weight for every group."
     if contrast is None:
         unit = np.eye(len(names))
@@ -110,7 +112,7 @@ def _by_group(contrast: Any, names: list[str]) -> dict[str, np.ndarray]:
     return found
 
 
-def _contrasts(samples: Samples, contrast: Any, group: str) -> list[Contrast]:
+def _contrasts(samples: Samples, contrast: ContrastSetting, group: str) -> list[Contrast]:
     units = samples.rows.groupby("unit").first()
     names = np.array(samples.names)
     numbers = pd.DataFrame(samples.numbers).groupby(samples.rows["unit"]).mean().to_numpy()
@@ -136,7 +138,7 @@ def _inflation(contrast: Contrast, basis: np.ndarray, units: np.ndarray) -> floa
     return float(variance / (w**2 @ (1 - leverage) ** 2))
 
 
-def make_contrasts(samples: Samples, contrast: Any, group: str) -> list[Contrast]:
+def make_contrasts(samples: Samples, contrast: ContrastSetting, group: str) -> list[Contrast]:
     "The contrasts that the argument `contrast` stands for."
     contrasts = _contrasts(samples, contrast, group)
     basis = samples.basis()
@@ -148,9 +150,11 @@ def make_contrasts(samples: Samples, contrast: Any, group: str) -> list[Contrast
 SHUFFLES_AT_ONCE = 500  # so that their squares take little memory
 
 
-def studentised(weights: np.ndarray, scores: np.ndarray, inflation: float = 1, terms: Any = None) -> np.ndarray:
-    "T, for each row of `weights` and each column of the centred `scores`. The first row is the observed one."
-    sums, squares = weights @ scores, scores**2
+def studentised(
+    weights: np.ndarray, influences: np.ndarray, inflation: float = 1, terms: np.ndarray | None = None
+) -> np.ndarray:
+    "T, for each row of `weights` and column of the centred `influences`. The first row is the observed one."
+    sums, squares = weights @ influences, influences**2
     variances = np.vstack([weights[rows] ** 2 @ squares for rows in chunks(len(weights), SHUFFLES_AT_ONCE)])
     variances[0] *= inflation
     if terms is not None:  # rows to add to the observed sums, each with noise of its own
@@ -159,7 +163,7 @@ def studentised(weights: np.ndarray, scores: np.ndarray, inflation: float = 1, t
     return sums / np.sqrt(np.maximum(variances, 1e-30, out=variances), out=variances)
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #c032ad66
-CELLS_PER_TASK = 12_000_000  # of the scores, or of T
+CELLS_PER_TASK = 12_000_000  # of the influences, or of T
 
 
 def component_threshold(p: int) -> float:
@@ -191,7 +195,7 @@ def block_pairs(blocks: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 def _tally(
     pooled: Pooled, nodes: slice, contrasts: list[Contrast], shuffles: list, blocks: np.ndarray
 ) -> list[Tally]:
-    i, j, s = pooled.scores.of_pairs(nodes)
+    i, j, s = pooled.influences.of_pairs(nodes)
     p = len(blocks)
     tallies = []
     targets = np.r_[i, j, p + block_pairs(blocks, i, j)]
@@ -211,11 +215,16 @@ def _tally(
 
 
 def tally_pairs(
-    pooled: Pooled, contrasts: list[Contrast], shuffles: list, blocks: np.ndarray, n_jobs: Any, progress: bool
+    pooled: Pooled,
+    contrasts: list[Contrast],
+    shuffles: list,
+    blocks: np.ndarray,
+    n_jobs: int | None,
+    progress: bool,
 ) -> list[Tally]:
     "The tally of each contrast, over all the pairs."
     p = len(blocks)
-    height = max(len(pooled.scores.E), len(shuffles[0]))
+    height = max(len(pooled.influences.E), len(shuffles[0]))
     tasks = [
         (pooled, nodes, contrasts, shuffles, blocks)
         for nodes in chunks(p - 1, CELLS_PER_TASK // (height * p) + 1)
@@ -231,9 +240,8 @@ def component_masses(tally: Tally, p: int) -> tuple[np.ndarray, np.ndarray]:
     passed = np.vstack(tally.passed)
     row, i, j = passed[:, :3].astype(int).T
     size = len(tally.largest) * p  # the graphs of all the rows, side by side
-    labels = connected_components(sparse.coo_array((row * 0 + 1, (row * p + i, row * p + j)), (size, size)))[1][
-        row * p + i
-    ]
+    links = sparse.coo_array((np.ones(len(row)), (row * p + i, row * p + j)), (size, size))
+    labels = connected_components(links)[1][row * p + i]
     masses = np.bincount(labels, passed[:, 3])[labels]
     largest = np.zeros(len(tally.largest))
     np.maximum.at(largest, row, masses)
@@ -260,17 +268,19 @@ def overall_p_values(statistics: np.ndarray) -> np.ndarray:
     return exceedance(-own, -smallest)
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #d4a69806
-def statistic_scores(pooled: Pooled, members: Any = slice(None)) -> tuple[pd.Series, np.ndarray, np.ndarray]:
-    "The pooled network's statistics among some nodes; for each, the units' scores and the edges' slopes."
+def statistic_influences(
+    pooled: Pooled, members: np.ndarray | slice = slice(None)
+) -> tuple[pd.Series, np.ndarray, np.ndarray]:
+    "The pooled network's statistics among some nodes; for each, the units' influences and the edges' slopes."
     p = len(pooled.weights)
     inside = np.ix_(*[np.arange(p)[members]] * 2)
     values, gradients = linearise(edge_weights(draw, p)[inside] for draw in pooled.draws)
-    scores, slopes, whole = [], [], np.zeros((p, p))
+    influences, slopes, whole = [], [], np.zeros((p, p))
     for gradient in gradients.values():
         whole[inside] = gradient
-        scores.append(pooled.scores.summed(whole))
+        influences.append(pooled.influences.summed(whole))
         slopes.append(whole[*pooled.edges.T])
-    return values, np.column_stack(scores).astype(np.float32), np.column_stack(slopes)
+    return values, np.column_stack(influences).astype(np.float32), np.column_stack(slopes)
 
 
 @dataclass(repr=False)
@@ -286,7 +296,11 @@ class Findings:
 
 
 def _adjusted(
-    contrasts: list[Contrast], tables: Any, values: list, rows: Any, floors: np.ndarray
+    contrasts: list[Contrast],
+    tables: Sequence[dict],
+    values: list,
+    rows: Sequence[np.ndarray],
+    floors: np.ndarray,
 ) -> pd.DataFrame:
     "A family's table, from each contrast's table, observed `values`, and largest value in each of its `rows`."
     largest, parts = np.max(rows, axis=0), []
@@ -312,7 +326,7 @@ def _statistic_table(contrast: Contrast, values: pd.Series, s: np.ndarray, T: np
 
 
 def _local_tables(
-    contrast: Contrast, tally: Tally, pooled: Pooled, names: pd.Index, blocks: Any
+    contrast: Contrast, tally: Tally, pooled: Pooled, names: pd.Index, blocks: Blocks
 ) -> tuple[dict, dict, dict, dict, np.ndarray]:
     "For one contrast: the tables of edges, nodes, blocks and components, and each row's largest component."
     p = len(names)
@@ -348,17 +362,17 @@ def run_tests(
     pooled: Pooled,
     contrasts: list[Contrast],
     names: pd.Index,
-    blocks: Any,
+    blocks: Blocks,
     n_permutations: int,
-    seed: Any,
-    n_jobs: Any,
+    seed: int,
+    n_jobs: int | None,
     progress: bool,
 ) -> Findings:
     "Shuffle every contrast, and adjust every family."
     p, rng = len(names), np.random.default_rng(seed)
     shuffles = [contrast.shuffled(n_permutations, rng) for contrast in contrasts]
     tallies = tally_pairs(pooled, contrasts, shuffles, block_codes(blocks, names)[0], n_jobs, progress)
-    values, s, slopes = statistic_scores(pooled)
+    values, s, slopes = statistic_influences(pooled)
     strength = s[:, [values.index.get_loc("strength")]]
     overall, whole = [], []
     for c, w, tally in zip(contrasts, shuffles, tallies, strict=True):
@@ -368,7 +382,7 @@ def run_tests(
         whole.append(abs(studentised(w, c.centred(s), c.inflation, terms)))
     floors = overall_p_values(np.array(overall))
 
-    def by_largest(tables: Any, statistics: list[np.ndarray]) -> pd.DataFrame:
+    def by_largest(tables: Sequence[dict], statistics: list[np.ndarray]) -> pd.DataFrame:
         return _adjusted(
             contrasts, tables, [x[0] for x in statistics], [x.max(axis=1) for x in statistics], floors
         )

@@ -8,7 +8,6 @@ __all__ = ['FAMILIES', 'simulate_graph', 'SimulatedNetwork', 'make_network', 'Br
 # %% ../../nbs/14_datasets/02_networks.ipynb #7b46b9d3
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from scipy.spatial.distance import pdist, squareform
 lazy import networkx as nx
 
 from ..bdmcmc.model import check_adjacency
+from ..core.parallel import Seed
 from ..core.tables import InputError, check_choice, check_count
 lazy from ..bdmcmc.columns import sample_gwishart
 
@@ -28,7 +28,7 @@ def simulate_graph(
     family: str,
     n_variables: int,
     n_edges: int | None = None,  # for `random` and `cluster`
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> np.ndarray:
     "A boolean adjacency matrix."
     check_choice("family", family, FAMILIES)
@@ -102,16 +102,44 @@ class SimulatedNetwork:
 
 
 def make_network(
-    graph: Any = "random",  # a family, or an adjacency matrix
+    graph: str | np.ndarray | pd.DataFrame = "random",
     n_variables: int = 20,
     n_subjects: int = 200,
     *,
     n_edges: int | None = None,
-    strength: float | None = None,  # of every partial correlation, or as near as stays positive definite
-    columns: str = "gaussian",  # or "mixed", "binary"
-    random_state: Any = 0,
+    strength: float | None = None,
+    columns: str = "gaussian",
+    random_state: Seed = 0,
 ) -> SimulatedNetwork:
-    "Simulate data from a graph."
+    """Simulate a table whose variables depend on each other along a known graph.
+
+    Parameters
+    ----------
+    graph
+        An adjacency matrix, or a family: "random", "cluster", "scale-free", "hub", "star", "lattice",
+        "small-world", "AR1", "AR2" or "circle".
+    n_variables
+        The number of columns, if `graph` is a family.
+    n_subjects
+        The number of rows.
+    n_edges
+        For "random" and "cluster"; by default twice the number of variables.
+    strength
+        The size of every partial correlation, or as near as stays positive definite. By default the precision
+        matrix is the family's own, or a G-Wishart draw.
+    columns
+        "gaussian", "binary", or "mixed": in turn Gaussian, skewed, a count, a five-point scale and binary.
+    random_state
+        The seed.
+
+    Returns
+    -------
+    An object with the table in `data`, and the truth in `graph` and `precision`.
+
+    Examples
+    --------
+    >>> mg.datasets.make_network("lattice", 9, 100, strength=0.3).data.head()
+    """
     forms: dict = {"gaussian": lambda z: z, "mixed": _mixed, "binary": lambda z: (z > 0).astype(int)}
     check_choice("columns", columns, forms)
     rng = np.random.default_rng(random_state)
@@ -166,12 +194,33 @@ def _healthy_graph(nodes: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
 
 # %% ../../nbs/14_datasets/02_networks.ipynb #1cfa94fd
 def make_brain_study(
-    n_regions: int = 100,  # an even number; there are three variables for each
-    sizes: Mapping[str, int] | None = None,  # the subjects in each group; by default the slides'
-    losses: Mapping[str, float] | None = None,  # the share of the vulnerable edges that each group has lost
-    random_state: int | None = 0,
+    n_regions: int = 100,
+    sizes: Mapping[str, int] | None = None,
+    losses: Mapping[str, float] | None = None,
+    random_state: Seed = 0,
 ) -> BrainStudy:
-    "Simulate a study of brain networks."
+    """Simulate a study of brain networks, in which disease removes edges of the temporal and parietal lobes.
+
+    Parameters
+    ----------
+    n_regions
+        An even number of regions. Each has three variables, one for each modality.
+    sizes
+        The number of subjects in each group, by name; by default the slides' four groups.
+    losses
+        The share of the vulnerable edges that each group has lost; by default 0.4 in LMCI and 0.8 in AD.
+    random_state
+        The seed.
+
+    Returns
+    -------
+    An object with the subjects in `table`, each variable's modality, lobe and coordinates in `nodes`, and each
+    group's true network in `partial_correlations`.
+
+    Examples
+    --------
+    >>> mg.datasets.make_brain_study(6, sizes={"controls": 40, "patients": 30}).table.head()
+    """
     check_count("n_regions", n_regions, 6)
     sizes = {"CN": 179, "EMCI": 269, "LMCI": 134, "AD": 85} if sizes is None else sizes
     losses = {"LMCI": 0.4, "AD": 0.8} if losses is None else losses
@@ -187,12 +236,8 @@ def make_brain_study(
     for name, size in sizes.items():
         A = squareform(healthy * (resilience >= losses.get(name, 0)))
         root_degree = np.sqrt(A.sum(axis=1).clip(0.5))
-        partial = (
-            0.995
-            * A
-            / np.outer(root_degree, root_degree)
-            * np.outer(*[np.where((A > 0).sum(axis=1) > 1, 1, 0.7)] * 2)
-        )
+        damping = np.where((A > 0).sum(axis=1) > 1, 1, 0.7)  # a node with one edge would be a near copy
+        partial = 0.995 * A / np.outer(root_degree, root_degree) * np.outer(damping, damping)
         covariance = np.linalg.inv(np.eye(p) - partial)
         values.append(
             rng.normal(size=(size, p)) @ np.linalg.cholesky(covariance).T / np.sqrt(covariance.diagonal())

@@ -82,7 +82,6 @@ def networks(n, p, n_regions, out):
     yield "BDMCMC.fit, 200 sweeps", lambda: net.fit(regions)
     for name in ("edges", "evidence", "diagnostics", "centrality", "explained_variance", "communities"):
         yield name, getattr(net, name)
-    yield "draw_imputations", lambda: net.draw_imputations(regions.mask(regions > 3))
     yield "save and load", lambda: mg.load(net.save(out / "net"))
 
     kept, short = {}, {"model": mg.BDMCMC(n_sweeps=100), **QUIET}
