@@ -215,7 +215,7 @@ class Chain:
         p = len(self.data.S)
         self.age = 0
         self.overhead = self.data.overhead
-        self.shape = (p, p)
+        self.shape: tuple[int, ...] = (p, p)
         self.work = p**3 // 3 + 300 * p**2 + 10_000 * p + self.data.work
 
     @holding_interrupts()
@@ -289,7 +289,7 @@ class Shotgun:
         self.best = Shortlist()
         self.process = new_process(prior.forced, data)
         p = len(prior.by_pair)
-        self.shape = (p, p)
+        self.shape: tuple[int, ...] = (p, p)
         self.work = 100 * p**3 + 3_000_000 * p
         self.score = 0.0
         self.clock = 0
@@ -426,7 +426,7 @@ def _block(chain: Sampler, first: int, last: int, thin: int, burn_in: bool) -> t
 
 
 def _blocks(
-    chains: list[Sampler], first: int, last: int, thin: int, burn_in: bool, n_jobs: int | None
+    chains: list, first: int, last: int, thin: int, burn_in: bool, n_jobs: int | None
 ) -> Iterator[Stage]:
     length = int(np.clip(BLOCK_WORK // chains[0].work, 8, 50_000))
     for start, stop in pairwise([*range(first, last, length), last]):
@@ -458,7 +458,7 @@ def stage_ends(work: int, n_sweeps: int | None, max_sweeps: int | None, done: in
     return [*ends[:-1], done + cap]
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #4fa56613
-def _add_stage(run: Run, chains: list[Sampler], last: int, n_draws: int, n_jobs: int | None, bar: tqdm) -> None:
+def _add_stage(run: Run, chains: list, last: int, n_draws: int, n_jobs: int | None, bar: tqdm) -> None:
     "Advance to sweep `last`, with draws far enough apart for `n_draws` to span the run."
     room = min(n_draws, MAX_STORED_ENTRIES // chains[0].draw().n_entries) // len(chains)
     while last * 0.75 / run.thin > max(room, 1):
@@ -473,7 +473,7 @@ def _add_stage(run: Run, chains: list[Sampler], last: int, n_draws: int, n_jobs:
 
 def sample(
     run: Run,
-    chains: list[Sampler],
+    chains: list,
     n_sweeps: int | None,
     max_sweeps: int | None,
     n_draws: int,

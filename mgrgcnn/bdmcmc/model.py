@@ -189,7 +189,8 @@ class LearntSparsity:
     cap: float | None = None
 
 
-type EdgePrior = str | float | np.ndarray | pd.DataFrame | TruncatedPoisson | LearntSparsity | None
+type Matrix = pd.DataFrame | np.ndarray
+type EdgePrior = str | float | Matrix | TruncatedPoisson | LearntSparsity | None
 
 
 class GraphPrior(NamedTuple):
@@ -222,7 +223,7 @@ def _learnt_odds(n_pairs: int, cap: float) -> np.ndarray:
     return odds
 
 # %% ../../nbs/10_bdmcmc/00_model.ipynb #60e87976
-def aligned(matrix: ArrayLike, names: pd.Index, argument: str) -> np.ndarray:
+def aligned(matrix: Matrix, names: pd.Index, argument: str) -> np.ndarray:
     "A matrix over the variables. A DataFrame with named columns is matched by name."
     if isinstance(matrix, pd.DataFrame) and not isinstance(matrix.columns, pd.RangeIndex):
         matrix = matrix.rename(index=str, columns=str)
@@ -276,9 +277,7 @@ def thinning(prior: GraphPrior, n_rows: float) -> GraphPrior:
     return prior._replace(by_size=prior.by_size.clip(max=logit(density))) if 0 < density < 1 else prior
 
 # %% ../../nbs/10_bdmcmc/00_model.ipynb #7a4383e5
-def score_graph(
-    probabilities: pd.DataFrame | np.ndarray, truth: ArrayLike, threshold: float = 0.5
-) -> pd.Series:
+def score_graph(probabilities: Matrix, truth: Matrix, threshold: float = 0.5) -> pd.Series:
     """Measure how well edge probabilities recover a known graph.
 
     Parameters

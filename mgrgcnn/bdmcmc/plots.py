@@ -8,13 +8,14 @@ __all__ = ['MAX_NAMED', 'MAX_LISTED', 'VERDICTS', 'plot_traces', 'block_codes', 
 
 # %% ../../nbs/10_bdmcmc/08_plots.ipynb #fa1e329c
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 lazy import networkx as nx
 lazy from matplotlib.axes import Axes
 lazy from matplotlib.collections import LineCollection
+lazy from matplotlib.colorbar import Colorbar
 lazy from matplotlib.colors import ListedColormap
 
 from ..core.plots import colour, line_style, new_axes, plain
@@ -173,7 +174,7 @@ def plot_evidence(codes: pd.DataFrame, blocks: Blocks = None, ax: Axes | None = 
     ax = plot_matrix(codes, blocks, "evidence for the edge", ax=ax)
     image = ax.images[0]
     image.set(cmap=ListedColormap(["white", "#C8C8C8", colour(0)]).with_extremes(bad="black"), clim=(-0.5, 2.5))
-    image.colorbar.set_ticks(range(3), labels=VERDICTS)
+    cast(Colorbar, image.colorbar).set_ticks(range(3), labels=VERDICTS)
     return ax
 
 

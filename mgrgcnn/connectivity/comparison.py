@@ -153,7 +153,7 @@ def _table(table: pd.DataFrame, text: str) -> list:
 
 
 def _pictures(groups: NetworkComparison, group: str) -> list:
-    figures = [groups.plot_matrix(group), groups.plot_connectogram(group, max_edges=100)]
+    figures: list = [groups.plot_matrix(group), groups.plot_connectogram(group, max_edges=100)]
     if groups.coordinates is not None:
         figures.append(
             groups.plot_glass_brain(group) if find_spec("nilearn") else "Install nilearn for a glass brain."
