@@ -36,6 +36,7 @@ export: .venv/.dev
 	.venv/bin/nbdev-export
 	.venv/bin/nbdev-clean
 
+docs: export PYTHONPATH := $(CURDIR)/nbs
 docs: .venv/.dev $(QUARTO)
 	$(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 0
 	$(WITH_QUARTO) .venv/bin/nbdev-readme

@@ -35,7 +35,7 @@ class Linear(nn.Module):
         self.bias = constant((*members, 1, n_out))
 
     def forward(self, x: Tensor) -> Tensor:
-        "An `x` with fewer columns than the layer has inputs is taken to end in zeros."
+        "Apply the layer. If `x` has fewer columns than the layer has inputs, the rest count as zeros."
         weight = self.weight if x.shape[-1] == self.weight.shape[-2] else self.weight[..., : x.shape[-1], :]
         return (torch.addmm if weight.ndim == 2 else torch.baddbmm)(self.bias, x, weight)
 
@@ -44,19 +44,48 @@ def clenshaw(graph: Graph, terms: Sequence[Tensor]) -> Tensor:
     "The sum of T_k(L) `terms[k]`."
     current, previous = terms[-1], torch.zeros_like(terms[-1])
     for k in reversed(range(len(terms) - 1)):
-        current, previous = torch.sub(terms[k] - previous, graph.smooth(current), alpha=2 if k else 1), current
+        factor = 2 if k > 0 else 1
+        following = torch.sub(terms[k] - previous, graph.smooth(current), alpha=factor)  # as L = -Â
+        current, previous = following, current
     return current
 
-# %% ../nbs/06_gcnn.ipynb #a289caa9
+# %% ../nbs/06_gcnn.ipynb #9071996a
 def collapse(weight: Tensor) -> Tensor:
     "Two weight matrices that act on a projection as the K in `weight` do."
     k = torch.arange(len(weight), device=weight.device)
-    at_zero, at_minus_one = (1 - k % 2) * (1 - k % 4), 1 - 2 * (k % 2)
-    return (torch.stack([at_zero, at_zero - at_minus_one])[:, :, None, None] * weight).sum(dim=1)
+    at_zero = k.new_tensor([1, 0, -1, 0])[k % 4]  # T_k(0)
+    at_minus_one = k.new_tensor([1, -1])[k % 2]  # T_k(-1)
+    coefficients = torch.stack([at_zero, at_zero - at_minus_one])  # of I and of L
+    return (coefficients[:, :, None, None] * weight).sum(dim=1)
 
 # %% ../nbs/06_gcnn.ipynb #abd57a45
 class GraphConvolution(nn.Module):
-    "Eq. 3 before its activation: first-order, or Chebyshev with `n_terms` terms."
+    """A torch layer that mixes each subject's features with their neighbours': Eq. 3 before its activation.
+
+    Parameters
+    ----------
+    n_in
+        The number of input columns.
+    n_out
+        The number of output columns.
+    generator
+        The source of the first weights.
+    n_terms
+        The number of Chebyshev terms, or `None` for the first-order filter.
+    members
+        The shape of an ensemble of first-order layers, such as `(5,)`. By default there is one layer.
+
+    Attributes
+    ----------
+    weight
+        The weight matrices of the terms, one below the other.
+    bias
+        A number for each output column.
+
+    Examples
+    --------
+    >>> layer = mg.gcnn.GraphConvolution(1, 8, torch.Generator().manual_seed(0), n_terms=3)
+    """
 
     def __init__(
         self,
@@ -77,7 +106,23 @@ class GraphConvolution(nn.Module):
         self.shape = (n_terms or 1, n_in, n_out)
 
     def bind(self, graph: Graph) -> Callable[[Tensor], Tensor]:
-        "The layer on `graph`, as a function of H."
+        """Arrange the weights once, for several passes over one graph.
+
+        Parameters
+        ----------
+        graph
+            The graph of the subjects.
+
+        Returns
+        -------
+        function
+            It takes `H`, and gives what `forward` does. Bind again after the weights change.
+
+        Examples
+        --------
+        >>> convolve = layer.bind(graph)
+        >>> convolve(x)
+        """
         if self.first_order:
             return lambda H: graph.smooth(H @ self.weight) + self.bias
         weight = self.weight.view(self.shape)
@@ -85,4 +130,23 @@ class GraphConvolution(nn.Module):
         return lambda H: clenshaw(graph, (H @ side_by_side).split(len(self.bias), dim=1)) + self.bias
 
     def forward(self, H: Tensor, graph: Graph) -> Tensor:
+        """Apply the layer. Calling the layer does this.
+
+        Parameters
+        ----------
+        H
+            A row per subject, and `n_in` columns.
+        graph
+            The graph of the subjects.
+
+        Returns
+        -------
+        Tensor
+            A row per subject, and `n_out` columns.
+
+        Examples
+        --------
+        >>> layer(x, graph).relu()
+        """
+
         return self.bind(graph)(H)

@@ -14,17 +14,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from .core.tables import InputError, as_numbers, category_codes, is_numeric, require_columns
+from .core.tables import InputError, as_numbers, category_codes, numeric_names, require_columns
 from .glm import Term, term_name
 
-# %% ../nbs/05_graphs.ipynb #5beb8ec3
+# %% ../nbs/05_graphs.ipynb #57642014
 class _Smooth(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, graph: Any) -> Tensor:
+    def forward(ctx: Any, x: Tensor, graph: Graph) -> Tensor:
         ctx.graph = graph
         weight = graph.inverse_root_degree.to(torch.promote_types(x.dtype, torch.float32)).to(x.device)
         return (graph.neighbour_sum(x * weight).to(weight.dtype).to(x.device) * weight).to(x.dtype)
@@ -35,13 +36,41 @@ class _Smooth(torch.autograd.Function):
 
 
 class Graph:
-    "A graph on `size` subjects, symmetric unless it says otherwise. Combine graphs with `&`, `+` and `*`."
+    """A graph of subjects, as an operator on tensors with a row per subject.
+
+    `a + b` adds two graphs' weights, and `2 * a` scales them. For graphs that were made from attributes, `a &
+    b` links those whom both link. A graph is symmetric unless its class says otherwise.
+
+    Attributes
+    ----------
+    size
+        The number of subjects.
+    degree
+        The summed weight of each subject's links, as a column.
+    """
 
     size: int
     is_projection = False  # whether smoothing twice equals smoothing once
 
     def neighbour_sum(self, x: Tensor) -> Tensor:
-        "The product A x, for `x` of shape (subjects, columns)."
+        """Sum over each subject's neighbours.
+
+        Parameters
+        ----------
+        x
+            A row per subject, and any number of columns.
+
+        Returns
+        -------
+        Tensor
+            The product of the adjacency matrix and `x`.
+
+        Examples
+        --------
+        >>> import torch
+        >>> x = torch.tensor([[1.0], [2.0], [4.0], [8.0]])
+        >>> graph.neighbour_sum(x)
+        """
         raise NotImplementedError
 
     @cached_property
@@ -53,15 +82,60 @@ class Graph:
         return torch.where(self.degree > 0, self.degree.rsqrt(), 0)
 
     def smooth(self, x: Tensor) -> Tensor:
-        "The product with the normalised adjacency."
+        """Mix each subject's values with their neighbours'.
+
+        Parameters
+        ----------
+        x
+            A row per subject, and any number of columns.
+
+        Returns
+        -------
+        Tensor
+            The product of the normalised adjacency matrix and `x`.
+
+        Examples
+        --------
+        >>> graph.smooth(x)
+        """
         return _Smooth.apply(x, self)
 
     def laplacian(self, x: Tensor) -> Tensor:
-        "The product with the normalised Laplacian."
+        """Find how each subject's values differ from the smoothed ones.
+
+        Parameters
+        ----------
+        x
+            A row per subject, and any number of columns.
+
+        Returns
+        -------
+        Tensor
+            The product of the normalised Laplacian and `x`.
+
+        Examples
+        --------
+        >>> graph.laplacian(x)
+        """
         return x - self.smooth(x)
 
     def dirichlet_energy(self, x: Tensor) -> Tensor:
-        "How much the columns of `x` differ between neighbours."
+        """Measure how much the columns of `x` differ between neighbours.
+
+        Parameters
+        ----------
+        x
+            A row per subject, and any number of columns.
+
+        Returns
+        -------
+        Tensor
+            One number, which is small if neighbours are alike.
+
+        Examples
+        --------
+        >>> graph.dirichlet_energy(x)
+        """
         return (x * self.laplacian(x)).sum()
 
     def __add__(self, other: Graph) -> Graph:
@@ -87,9 +161,8 @@ class WeightedSum(Graph):
             )
 
     def neighbour_sum(self, x: Tensor) -> Tensor:
-        return torch.stack([weight * graph.neighbour_sum(x).double() for weight, graph in self.parts]).sum(
-            dim=0
-        )
+        sums = [weight * graph.neighbour_sum(x).double() for weight, graph in self.parts]
+        return torch.stack(sums).sum(dim=0)
 
 # %% ../nbs/05_graphs.ipynb #3a8327ef
 def _summable(x: Tensor) -> Tensor:
@@ -100,7 +173,7 @@ def _summable(x: Tensor) -> Tensor:
 class SparseGraph(Graph):
     "The graph of a symmetric adjacency matrix, sparse or dense."
 
-    def __init__(self, adjacency: Any) -> None:
+    def __init__(self, adjacency: ArrayLike | sparse.sparray) -> None:
         matrix = sparse.csr_array(adjacency, dtype=float)
         if not np.isfinite(matrix.data).all() or (matrix.data < 0).any():
             raise InputError("The weights of an adjacency should be finite and not negative.")
@@ -171,21 +244,70 @@ def _within_all(groups: np.ndarray, scales: Sequence[tuple[np.ndarray, float]]) 
 
 # %% ../nbs/05_graphs.ipynb #5cfcf4a1
 def _alone_if_missing(codes: np.ndarray) -> np.ndarray:
+    "A group for each code, and one of its own for each subject whose code is negative."
     return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
 
 
 def identity(size: int) -> AttributeGraph:
-    "The graph that links each subject only to itself."
+    """Link each subject only to themselves.
+
+    Parameters
+    ----------
+    size
+        The number of subjects.
+
+    Returns
+    -------
+    Graph
+        Smoothing over it changes nothing.
+
+    Examples
+    --------
+    >>> mg.graphs.identity(4)
+    """
     return AttributeGraph(np.arange(size))
 
 
-def same_category(values: Any) -> AttributeGraph:
-    "The graph that links subjects with equal `values`."
+def same_category(values: ArrayLike | pd.Series) -> AttributeGraph:
+    """Link the subjects whose values are equal.
+
+    Parameters
+    ----------
+    values
+        A category for each subject.
+
+    Returns
+    -------
+    Graph
+        Each subject is also their own neighbour. A subject whose value is missing has no other.
+
+    Examples
+    --------
+    >>> sex = mg.graphs.same_category(["F", "F", "F", "M"])
+    >>> graph = age & sex
+    """
     return AttributeGraph(_alone_if_missing(category_codes(pd.Series(values))[0]))
 
 
-def within(values: Any, threshold: float) -> AttributeGraph:
-    "The graph that links subjects whose `values` differ by strictly less than `threshold`."
+def within(values: ArrayLike | pd.Series, threshold: float) -> AttributeGraph:
+    """Link the subjects whose values are close.
+
+    Parameters
+    ----------
+    values
+        A number for each subject.
+    threshold
+        Two subjects are linked if their values differ by strictly less than this.
+
+    Returns
+    -------
+    Graph
+        Each subject is also their own neighbour. A subject whose value is missing has no other.
+
+    Examples
+    --------
+    >>> age = mg.graphs.within([70, 71, 75, 76.5], 2)
+    """
     if not 0 < threshold < np.inf:
         raise InputError(f"A threshold should be a positive number, not {threshold}.")
     column = pd.Series(values)
@@ -193,18 +315,20 @@ def within(values: Any, threshold: float) -> AttributeGraph:
     missing, numbers = np.isnan(numbers), np.nan_to_num(numbers)
     precision = np.finfo(np.float32 if str(column.dtype).lower() == "float32" else np.float64)
     rounding = 4 * float(precision.eps) * np.abs(numbers).max(initial=threshold)
-    return AttributeGraph(
-        _alone_if_missing(-missing.astype(int)), [(numbers, max(threshold - rounding, threshold / 2))]
-    )
+    reach = max(threshold - rounding, threshold / 2)
+    return AttributeGraph(_alone_if_missing(np.where(missing, -1, 0)), [(numbers, reach)])
 
 # %% ../nbs/05_graphs.ipynb #8487ade5
 def default_thresholds(attributes: pd.DataFrame, given: Mapping[str, float] | None = None) -> dict[str, float]:
     "A threshold for each numeric attribute."
     require_columns(attributes, given or {})
-    spread = {name: attributes[name].astype(float).std() for name in attributes if is_numeric(attributes[name])}
-    usual = {
-        name: 2.0 if name.lower() == "age" else float(sd / 4) if sd > 0 else 1.0 for name, sd in spread.items()
-    }
+    usual = {}
+    for name in numeric_names(attributes):
+        sd = float(attributes[name].astype(float).std())
+        if name.lower() == "age":
+            usual[name] = 2.0
+        else:
+            usual[name] = sd / 4 if sd > 0 else 1.0
     return usual | dict(given or {})
 
 

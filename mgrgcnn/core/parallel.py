@@ -61,7 +61,7 @@ def stratified_split(labels: np.ndarray, seed: int) -> Split:
 # %% ../../nbs/00_core/01_parallel.ipynb #1c2e2fff
 @lru_cache(maxsize=1)
 def _thread_pools(n_modules: int) -> ThreadpoolController:
-    "Finding the native libraries takes milliseconds, so look again only after an import."
+    "The native libraries' thread pools. The search is slow, so it is repeated only when `n_modules` changes."
     return ThreadpoolController()
 
 
@@ -82,7 +82,7 @@ def progress_bar(description: str, total: int, show: bool) -> tqdm:
 
 
 def worker_count(n_jobs: int | None) -> int:
-    "`None` means what `joblib.parallel_config` says, or else every core."
+    "The number of workers: `n_jobs`, or else what `joblib.parallel_config` says, or else -1 for every core."
     return n_jobs or get_active_backend()[1] or -1
 
 # %% ../../nbs/00_core/01_parallel.ipynb #7b405ed9
@@ -99,7 +99,8 @@ def _await_workers(backend: Any) -> None:
                 backend.client.wait_for_workers(2, timeout=JOBLIB_PATIENCE)
 
 
-def _results(calls: list, n_jobs: int, ordered: bool, threads: bool) -> Iterator[Any]:
+def _results(calls: list, n_jobs: int, ordered: bool, threads: bool) -> Iterator:
+    "The result of each call, from the active backend."
     backend = get_active_backend()[0]
     options = {"prefer": "threads" if threads else None}
     if hasattr(backend, "wait_for_workers_timeout"):
@@ -111,25 +112,24 @@ def _results(calls: list, n_jobs: int, ordered: bool, threads: bool) -> Iterator
             for start in range(0, len(calls), size):
                 yield from pool(calls[start : start + size])
     else:
-        yield from Parallel(n_jobs, return_as="generator" if ordered else "generator_unordered", **options)(
-            calls
-        )
+        return_as = "generator" if ordered else "generator_unordered"
+        yield from Parallel(n_jobs, return_as=return_as, **options)(calls)
 
 # %% ../../nbs/00_core/01_parallel.ipynb #c2ed8a59
-def _on_one_thread(function: Callable, arguments: tuple) -> Any:
+def _on_one_thread[Result](function: Callable[..., Result], arguments: tuple) -> Result:
     with one_thread():
         return function(*arguments)
 
 
-def run_parallel(
-    function: Callable,
+def run_parallel[Result](
+    function: Callable[..., Result],
     tasks: Sequence[tuple],  # the arguments of each call
     n_jobs: int | None = None,
     description: str = "",  # the label of the progress bar
     progress: bool = False,
     ordered: bool = True,  # `False` yields each result as soon as it is ready
     threads: bool = False,  # for functions that release the interpreter's lock
-) -> Iterator[Any]:
+) -> Iterator[Result]:
     "Yield the result of each task."
     # joblib replaces a worker whose memory has grown, loses nothing by it, and warns all the same.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)

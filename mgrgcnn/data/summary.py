@@ -8,10 +8,10 @@ __all__ = ['MAX_GROUPS', 'MOST_COUNTED', 'summarise', 'plot_missing']
 # %% ../../nbs/02_data/02_summary.ipynb #6ea4316f
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from ..core.plots import line_style, new_axes, plain, significant
 from ..core.privacy import MIN_GROUP, count_subjects, dominant_cells, lone_cells, subjects_per_code
@@ -32,7 +32,7 @@ MAX_GROUPS = 20
 
 
 def _by(table: pd.DataFrame, by: str) -> str:
-    "A table with times and events has no `outcome`, and is grouped by its event."
+    "The column to group by: `by`, or `event` for a table that has that in place of an `outcome`."
     return "event" if by == "outcome" and by not in table and "event" in table else by
 
 
@@ -177,10 +177,35 @@ def _rows(column: pd.Series, subjects: np.ndarray, groups: list[np.ndarray]) -> 
 def summarise(
     table: pd.DataFrame,
     by: str = "outcome",
-    columns: Sequence[str] | None = None,  # by default all but the id
-    id: str | None = None,  # by default `id`, if the table has it
+    columns: Sequence[str] | None = None,
+    id: str | None = None,
 ) -> pd.DataFrame:
-    "Each column by outcome: the mean and SD, or each category's count. A * leaves out a few subjects' values."
+    """Describe each column by outcome, as a paper's Table 1 does.
+
+    A cell that would describe fewer than ten subjects is blank. A star marks a cell that leaves out a few
+    subjects' values, which could otherwise be worked out.
+
+    Parameters
+    ----------
+    table
+        A row per subject, or per visit.
+    by
+        The column to group by, with at most 20 values. A table with no `outcome` is grouped by its `event`.
+    columns
+        The columns to describe. By default they are all but the id and `by`.
+    id
+        The column of ids, by default `id` if the table has it. Rows with one id count as one subject.
+
+    Returns
+    -------
+    DataFrame
+        Text, with a row for each number's mean and SD and for each category's count. Its columns are `all`,
+        each group, and the share that is `missing`.
+
+    Examples
+    --------
+    >>> mg.summarise(mg.datasets.load_alzheimer_csf(), columns=["age", "sex", "tau"])
+    """
     table = as_table(table)
     by, ids = _by(table, by), id_names(table, id)
     subjects = _subjects(table, ids)
@@ -195,24 +220,45 @@ def summarise(
     return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows), ["all", *groups, "missing"])
 
 # %% ../../nbs/02_data/02_summary.ipynb #a670b647
-def plot_missing(table: pd.DataFrame, by: str = "outcome", ax: Any = None) -> Any:
-    "The share of each column that is missing, by outcome."
-    table, ax = as_table(table), new_axes(ax, (8, 3.4))
+def plot_missing(table: pd.DataFrame, by: str = "outcome", ax: Axes | None = None) -> Axes:
+    """Plot the share of each column that is missing, with a line for each outcome.
+
+    Parameters
+    ----------
+    table
+        A row per subject, or per visit.
+    by
+        The column to group by, with at most 20 values. A table with no `outcome` is grouped by its `event`.
+        Groups of under ten subjects get no line of their own.
+    ax
+        The matplotlib axes to draw on. By default it makes a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes that it drew on.
+
+    Examples
+    --------
+    >>> mg.plot_missing(mg.datasets.load_pbc())
+    """
+    table = as_table(table)
+    axes: Axes = new_axes(ax, (8, 3.4))
     by, ids = _by(table, by), id_names(table)
     subjects = _subjects(table, ids)
     groups = _groups(table, by, subjects)
     gaps = table.drop(columns=[*ids, by]).isna()
     for number, (name, members) in enumerate(groups.items()):
         if count_subjects(subjects[members]) >= MIN_GROUP:
-            ax.plot(
+            axes.plot(
                 100 * gaps[members].mean().to_numpy(),
                 drawstyle="steps-mid",
                 label=plain(name),
                 **line_style(number),
             )
     if gaps.shape[1] <= 40:
-        ax.set_xticks(range(gaps.shape[1]), map(plain, gaps.columns), rotation=90, fontsize=7)
-    ax.set(xlabel="column", ylabel="missing (%)", ylim=(-2, 102))
-    if ax.lines:
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    return ax
+        axes.set_xticks(range(gaps.shape[1]), [plain(name) for name in gaps], rotation=90, fontsize=7)
+    axes.set(xlabel="column", ylabel="missing (%)", ylim=(-2, 102))
+    if axes.lines:
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return axes

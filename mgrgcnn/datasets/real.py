@@ -10,17 +10,43 @@ from importlib.resources import as_file, files
 
 import pandas as pd
 
-# %% ../../nbs/14_datasets/00_real.ipynb #dcefa323
+# %% ../../nbs/14_datasets/00_real.ipynb #b79c1f99
 def _shipped(name: str) -> pd.DataFrame:
     with as_file(files("mgrgcnn.datasets") / f"{name}.csv.gz") as path:
         return pd.read_csv(path).copy()
 
 
 def load_alzheimer_csf() -> pd.DataFrame:
-    "The cohort of Craig-Schapiro et al. (2011), PLoS ONE 6(4): e18850, from R's modeldata (MIT licence)."
+    """Load a real cohort of 333 people, 91 of whom had mild cognitive impairment.
+
+    It is that of Craig-Schapiro et al. (2011), PLoS ONE 6(4): e18850, from R's modeldata (MIT licence).
+
+    Returns
+    -------
+    DataFrame
+        The columns `id`, `age`, `sex`, `outcome` (1 is impaired), `Genotype`, and 127 proteins in the
+        cerebrospinal fluid. No cell is missing.
+
+    Examples
+    --------
+    >>> mg.datasets.load_alzheimer_csf().groupby("outcome")["tau"].mean()
+    """
     return _shipped("alzheimer_csf")
 
-# %% ../../nbs/14_datasets/00_real.ipynb #371e59d3
+# %% ../../nbs/14_datasets/00_real.ipynb #eef3c4fc
 def load_pbc() -> pd.DataFrame:
-    "The Mayo Clinic's cohort, from R's survival: `time` in years to `event` 1 (death), 2 (transplant) or 0."
+    """Load a real cohort of 418 patients with primary biliary cholangitis.
+
+    It is the Mayo Clinic's, from Therneau and Grambsch (2000), as R's survival has it.
+
+    Returns
+    -------
+    DataFrame
+        The column `id`, the baseline features with their gaps, and the `time` in years to the `event`: 1 for
+        death, 2 for a transplant and 0 for the end of follow-up.
+
+    Examples
+    --------
+    >>> mg.datasets.load_pbc()["event"].value_counts()
+    """
     return _shipped("pbc")

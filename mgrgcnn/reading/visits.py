@@ -10,7 +10,6 @@ __all__ = ['DECIMALS', 'GOLDEN_RATIO', 'MIN_VISITS', 'Cohort', 'flow_table', 'me
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,12 +28,27 @@ from mgrgcnn.core.tables import (
 # %% ../../nbs/01_reading/02_visits.ipynb #4108d20c
 @dataclass(repr=False)
 class Cohort:
-    "A row per subject or per visit, and how it was arrived at."
+    """A table that is ready for a model, and how it was made from the visits.
 
-    table: pd.DataFrame  # `id`, `time`, `event` and the features; under the paper's rule, `outcome`
-    flow: pd.DataFrame  # for each rule, the subjects and columns that it removed and left
-    horizon: float | None = None  # the time at which risks are judged, in the unit of `time`
-    visit: str | None = None  # if there is a row per visit, the column with its time since the baseline
+    `mg.evaluate` takes it as it is. In a notebook it displays its flow.
+
+    Attributes
+    ----------
+    table
+        The columns `id`, `time` and `event`, and the features. Under the paper's rule, `outcome` takes the
+        place of `time` and `event`.
+    flow
+        For each rule, the subjects and columns that it removed, and those that it left.
+    horizon
+        The time at which risks are judged, in the unit of `time`.
+    visit
+        If there is a row per visit, the name of the column with its time since the baseline. Otherwise `None`.
+    """
+
+    table: pd.DataFrame
+    flow: pd.DataFrame
+    horizon: float | None = None
+    visit: str | None = None
 
     def _repr_html_(self) -> str:
         return self.flow.to_html()
@@ -44,14 +58,14 @@ class Cohort:
 
 
 def flow_table(steps: dict[str, tuple[int, int]]) -> pd.DataFrame:
-    "From the subjects and columns that are left after each step."
+    "A cohort's flow, from the counts of subjects and columns that are left after each step."
     left = np.array(list(steps.values()))
     removed = -np.diff(left, axis=0, prepend=left[:1])
     names = ["subjects_removed", "columns_removed", "subjects_left", "columns_left"]
     return pd.DataFrame(np.hstack([removed, left]), pd.Index(steps, name="rule"), names)
 
 # %% ../../nbs/01_reading/02_visits.ipynb #157d780d
-DECIMALS = 9  # a difference of two ages keeps no floating-point dust
+DECIMALS = 9  # times are rounded, so that equal differences of two ages compare equal
 
 
 def _flag(visits: pd.DataFrame, name: str) -> np.ndarray:
@@ -91,7 +105,7 @@ def _time_to_death(deaths: pd.Series, times: pd.Series, subject: pd.Series) -> p
 
 # %% ../../nbs/01_reading/02_visits.ipynb #83bceccd
 def _history(
-    visits: pd.DataFrame, id: str, time: str, baseline: Any, death: str | None, **flags: str | None
+    visits: pd.DataFrame, id: str, time: str, baseline: object, death: str | None, **flags: str | None
 ) -> pd.DataFrame:
     "The rows from each subject's baseline on. `flags` names the columns for `ill`, `eligible` and `reverted`."
     if (subject := visits[id]).isna().any():
@@ -219,23 +233,72 @@ def _features_at(starts: pd.DataFrame, history: pd.DataFrame, features: pd.DataF
 
 # %% ../../nbs/01_reading/02_visits.ipynb #dc4c23b0
 def visits_to_cohort(
-    visits: pd.DataFrame,  # a row per visit, in any order
+    visits: pd.DataFrame,
     *,
     id: str,
-    time: str,  # numbers, such as months or age; or dates, which are counted in days
-    event: str,  # true if the subject has the condition at that visit; empty if unknown
-    horizon: float,  # when risks are judged, in the unit of `time`; later follow-up is kept
-    features: Sequence[str],  # taken from the visit that a row starts at
-    death: str | None = None,  # the time of death, on the scale of `time`; empty for the living
-    death_within: float | None = None,  # how long after the last visit a death counts; by default about one gap
-    onset: str = "between",  # a conversion is dated between two visits, or at the "visit" that finds it
-    every_visit: bool = False,  # a row for every eligible visit, with `time` counted from it
-    baseline: Any = None,  # the `time` of the baseline visit; by default each subject's first
-    eligible: str | None = None,  # true at a visit to start from it; by default, being free of the condition
-    rule: str = "follow-up",  # or "paper"
-    reverted: str | None = None,  # for the paper's rule: true at a visit where the subject has recovered
+    time: str,
+    event: str,
+    horizon: float,
+    features: Sequence[str],
+    death: str | None = None,
+    death_within: float | None = None,
+    onset: str = "between",
+    every_visit: bool = False,
+    baseline: object = None,
+    eligible: str | None = None,
+    rule: str = "follow-up",
+    reverted: str | None = None,
 ) -> Cohort:
-    "Turn a table of visits into features, a `time` and an `event`: 0 censored, 1 the condition, 2 death."
+    """Turn a table of visits into each subject's features, and the time to an event.
+
+    Parameters
+    ----------
+    visits
+        A row per visit, in any order.
+    id
+        The column that says whose visit it is.
+    time
+        The column that says when: numbers, such as months or age, or dates, which are counted in days.
+    event
+        The column that is true if the subject has the condition at that visit, and empty if that is unknown.
+    horizon
+        The time at which risks are judged, in the unit of `time`. Later follow-up is kept.
+    features
+        The columns to take from the visit at which follow-up starts.
+    death
+        The column with the time of death, on the scale of `time`, and empty for the living. Without it, a death
+        counts as drop-out.
+    death_within
+        How long after the last visit a death still counts. By default it is about one gap between visits.
+    onset
+        When the condition is taken to begin: `"between"` two visits, or at the `"visit"` that finds it.
+    every_visit
+        Whether to make a row for every eligible visit, with `time` counted from it.
+    baseline
+        The `time` of the baseline visit. By default it is each subject's first.
+    eligible
+        The column that is true at a visit from which follow-up may start. By default the subject must be free
+        of the condition.
+    rule
+        `"follow-up"` keeps everyone who is eligible. `"paper"` keeps those who convert by the horizon or never
+        change, and exists to reproduce the paper.
+    reverted
+        For the paper's rule, the column that is true at a visit where the subject has recovered.
+
+    Returns
+    -------
+    Cohort
+        Its table has `id`, `time`, the features and `event`: 0 for censored, 1 for the condition and 2 for
+        death.
+
+    Examples
+    --------
+    >>> visits = mg.datasets.make_visits(200)
+    >>> cohort = mg.visits_to_cohort(
+    ...     visits, id="id", time="age", event="dementia", death="age_at_death", horizon=5, features=["tau"]
+    ... )
+    >>> cohort.table.head()
+    """
     visits = as_table(visits).reset_index(drop=True)
     features = as_names(features)
     require_columns(visits, [id, time, event, *features, *as_names(death or [])])
