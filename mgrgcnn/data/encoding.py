@@ -96,9 +96,9 @@ class Encoder:
         return matrix
 
 # %% ../../nbs/02_data/01_encoding.ipynb #857f3454
-def filled_column(column: pd.Series, values: object) -> pd.Series:
-    "`column` with `values` in its missing cells, in its own dtype where that can hold them."
-    values = pd.Series(values, index=column.index)
+def filled_column(column: pd.Series, guesses: object) -> pd.Series:
+    "`column` with `guesses`, one for all rows or one each, in its missing cells. It keeps its dtype if it can."
+    values = pd.Series(guesses, index=column.index)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.cat.add_categories(
             values[level_codes(values, list(column.cat.categories)) < 0].unique()
