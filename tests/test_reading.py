@@ -234,3 +234,9 @@ def test_what_we_write_reads_back_the_same(tmp_path, seed):
     )
     table = table.iloc[:, rng.permutation(len(kinds))]
     pd.testing.assert_frame_equal(mg.read_table(write_csv(table, tmp_path / "t.csv")), table, check_exact=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_cell_is_read_without_a_warning(tmp_path):
+    (tmp_path / "table.csv").write_text("id,ratio\n1,2\n2,Infinity\n3,4\n")
+    assert mg.read_table(tmp_path / "table.csv")["ratio"].tolist() == [2, float("inf"), 4]

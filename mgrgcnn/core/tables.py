@@ -17,6 +17,7 @@ from numbers import Integral, Real
 from traceback import walk_tb
 from types import ModuleType
 from typing import Any
+from unicodedata import normalize
 
 import narwhals
 import numpy as np
@@ -247,7 +248,8 @@ def spelled(value: object) -> str:
 
 def spelling(value: object) -> str:
     "A category in lower case, without padding or a final `.0`, so that its spellings compare equal."
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(spelled(value).split()).casefold())
+    text = normalize("NFC", spelled(value))  # macOS may store an accent apart from its letter
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(text.split()).casefold())
 
 
 def category_codes(column: pd.Series) -> tuple[np.ndarray, list]:

@@ -331,7 +331,7 @@ def _stray(name: str, row: int) -> InputError:
 def _numbers(column: pa.Array) -> np.ndarray | pd.Series:
     "Cells in the form 1234.5, as integers if they all are, or as text if they are ids."
     values = pc.cast(column, pa.float64()).to_numpy(zero_copy_only=False)
-    has_fractions = (np.abs(values - np.trunc(values)) > 0).any()
+    has_fractions = (np.floor(values) < values).any()
     not_digits = ".eEnN"  # as in 2.0, 1e3 and inf
     if has_fractions or (_holds(column, *not_digits) and _matches(column, f"[{not_digits}]").any()):
         return values
