@@ -7,6 +7,7 @@ format:
     theme: default
     css: styles.css
     toc: true
+    toc-depth: 4 # down to the methods in the reference
     code-overflow: wrap
     html-math-method: mathml # needs no network
     grid:
