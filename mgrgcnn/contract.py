@@ -116,7 +116,7 @@ class TableModel(BaseEstimator):
         raise NotImplementedError
 
     def _fit_inputs(
-        self, X: ArrayLike, y: ArrayLike, validation: ArrayLike
+        self, X: ArrayLike, y: ArrayLike, validation: ArrayLike | None
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
         "The table, the outcome's values and the validation mask."
         table = as_table(X)

@@ -63,7 +63,7 @@ def _predictions(
     model: TableModel, table: pd.DataFrame, outcome: Outcome, level: float | None, fitted_here: bool
 ) -> dict[str, Any]:
     "The columns of the estimates, with their captions and any bounds."
-    names, ends = outcome.estimate_names, {}
+    names, ends = outcome.estimate_names, dict[str, np.ndarray]()
     if level is None and not isinstance(model, DefaultModel):
         estimates = outcome.predict(model, table)[:, None]
     else:

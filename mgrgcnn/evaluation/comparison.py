@@ -51,7 +51,7 @@ class Test(NamedTuple):
 
 def joined(tests: Sequence[Test]) -> tuple[np.ndarray, Scored]:
     "The rows and the predictions of several tests, one after another."
-    parts = {
+    parts: dict[str, Any] = {
         name: np.concatenate([getattr(test.scored, name) for test in tests])
         for name in ("values", "predicted", "subjects")
     }

@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 lazy from matplotlib.axes import Axes
 
 from ..core.parallel import Split, run_parallel, spawn_seeds
@@ -57,7 +56,7 @@ from mgrgcnn.evaluation.trials import (
     told,
 )
 from ..outcomes.cohort import CheckedCohort, check_cohort
-from ..outcomes.outcome import Question, is_known
+from ..outcomes.outcome import Question, Times, is_known
 from ..reading.visits import Cohort
 
 # %% ../../nbs/13_evaluation/07_study.ipynb #b4c42cf5
@@ -545,7 +544,7 @@ def study_sections(
     } | ({"Failures": [study.failures]} if len(study.failures) else {})
 
 # %% ../../nbs/13_evaluation/07_study.ipynb #9e52271c
-def _rows(table: ArrayLike | Cohort) -> pd.DataFrame:
+def _rows(table: pd.DataFrame | Cohort) -> pd.DataFrame:
     return as_table(table.table if isinstance(table, Cohort) else table)
 
 
@@ -569,14 +568,14 @@ def _run(study: Study, store: Checkpoints | None, n_jobs: int | None, progress: 
 
 # %% ../../nbs/13_evaluation/07_study.ipynb #84093492
 def evaluate(
-    table: ArrayLike | Cohort,
+    table: pd.DataFrame | Cohort,
     outcome: str = "outcome",
     id: str | None = None,
     attributes: Sequence[str] | None = None,
     n_splits: int = 100,
     *,
     time: str | None = None,
-    horizons: ArrayLike | None = None,
+    horizons: Times | None = None,
     causes: int | None = None,
     visit: str | None = None,
     kind: str | None = None,
@@ -584,7 +583,7 @@ def evaluate(
     extra_models: Mapping[str, Any] | None = None,
     slow_models: bool = False,
     hold_out: str | None = None,
-    test_table: ArrayLike | Cohort | None = None,
+    test_table: pd.DataFrame | Cohort | None = None,
     positive: object = None,
     trust: Sequence[str] = (),
     folder: str | Path | None = None,
@@ -658,15 +657,15 @@ def evaluate(
     first = _rows(table)
     aside = [] if hold_out is None else [hold_out]
     trust = as_names(trust)
-    table = first if test_table is None else stacked_tables(first, _rows(test_table), id)
-    visit = visit or (source and source.visit)
+    both = first if test_table is None else stacked_tables(first, _rows(test_table), id)
+    visit = visit or (source.visit if source else None)
     roles: dict[str, Any] = {"time": time, "visit": visit, "kind": kind, "causes": causes, "positive": positive}
     if folder is not None and began_in_format_1(folder):
-        cohort = format_1_cohort(table, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
+        cohort = format_1_cohort(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
         if attributes is None:  # it knew these names in lower case only
-            attributes = [name for name in ("age", "sex") if name in table and name not in aside]
+            attributes = [name for name in ("age", "sex") if name in both and name not in aside]
     else:
-        cohort = check_cohort(table, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
+        cohort = check_cohort(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
         cohort.empty_lone_cells()
     settings: dict[str, Any] = dict(cohort.columns)
     if source and "time" in settings:
@@ -674,14 +673,14 @@ def evaluate(
     elif source:
         settings["horizon"] = source.horizon
 
-    second = np.arange(len(table)) >= len(first)
+    second = np.arange(len(both)) >= len(first)
     parts = [rows & is_known(cohort.values) for rows in (~second, second) if rows.any()]
     cohort.outcome = cohort.outcome.at(
         horizons, [(cohort.values[rows], cohort.subjects[rows]) for rows in parts]
     )
     attributes = attribute_names(cohort.X, attributes)
     cohort.notes += [f"{name!r} is not used: {why}." for name, why in fit_encoder(cohort.X).dropped.items()]
-    design, tests, sites = choose_design(cohort, table[hold_out] if aside else None, second, n_splits)
+    design, tests, sites = choose_design(cohort, both[hold_out] if aside else None, second, n_splits)
     cohort.warnings += shift_warnings(cohort.X, tests, sites)
     for text in cohort.warnings:
         warnings.warn(text, stacklevel=2)
@@ -693,7 +692,7 @@ def evaluate(
     store = None
     if folder is not None:
         identity: dict[str, Any] = {
-            "data": table[list(dict.fromkeys([*cohort.X, *aside, *cohort.keys]))].reset_index(drop=True),
+            "data": both[list(dict.fromkeys([*cohort.X, *aside, *cohort.keys]))].reset_index(drop=True),
             "outcome": cohort.values,
             "design": [design, len(first), *cohort.outcome.stored_design(asked)],
             "seed": seeds[0],

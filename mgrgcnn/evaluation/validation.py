@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 lazy from matplotlib.axes import Axes
 
 from ..contract import TableModel, outcome_of
@@ -41,7 +40,7 @@ from mgrgcnn.evaluation.report import (
 )
 from .trials import is_fitted
 from ..outcomes.cohort import CheckedCohort, subject_keys
-from ..outcomes.outcome import Question, is_known
+from ..outcomes.outcome import Question, Times, is_known
 from ..reading.visits import Cohort
 
 # %% ../../nbs/13_evaluation/08_validation.ipynb #ddb12cd0
@@ -287,12 +286,12 @@ def _column_warnings(model: Any, table: pd.DataFrame, known: np.ndarray, trust: 
 # %% ../../nbs/13_evaluation/08_validation.ipynb #54a53194
 def validate(
     model: TableModel,
-    table: ArrayLike | Cohort,
+    table: pd.DataFrame | Cohort,
     outcome: str | None = None,
     id: str | None = None,
     *,
     time: str | None = None,
-    horizons: ArrayLike | None = None,
+    horizons: Times | None = None,
     visit: str | None = None,
     positive: object = None,
     threshold: float | None = None,
@@ -350,28 +349,28 @@ def validate(
     if isinstance(table, Cohort):
         horizons = table.horizon if horizons is None and "time" in columns else horizons
         table, visit = table.table, visit or table.visit
-    table = as_table(table)
+    given = as_table(table)
     groups = None if subgroups is None else as_names(subgroups)
     trust = [*as_names(trust), *as_names(getattr(model, "trust", ()))]
-    require_columns(table, dict.fromkeys([*columns.values(), *model.encoder_.sources, *(groups or [])]))
-    require_columns(table, [] if site is None else [site])
+    require_columns(given, dict.fromkeys([*columns.values(), *model.encoder_.sources, *(groups or [])]))
+    require_columns(given, [] if site is None else [site])
     found = outcome_of(model, positive)
-    y = found.y_of(table, columns)
+    y = found.y_of(given, columns)
     values = found.event_first(found.read(y))
-    keys, subjects = _subjects(model, table, id, visit)
+    keys, subjects = _subjects(model, given, id, visit)
     if len(np.unique(subjects[known := is_known(values)])) < MIN_GROUP:
         raise InputError(f"Too few subjects: a validation needs {MIN_GROUP} whose outcome is known.")
-    notes = _column_warnings(model, table, known, [*trust, getattr(model, "visit", None) or ""])
+    notes = _column_warnings(model, given, known, [*trust, getattr(model, "visit", None) or ""])
     found = found.at(horizons, [(values[known], subjects[known])])
     if not found.can_score(values[known]):
         raise InputError("Every subject has the same outcome, so nothing can be scored. Use a larger table.")
 
     trusting = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
     with warnings.catch_warnings(action="ignore", category=OddRows):
-        predicted = found.predict(trusting, table)[known]
+        predicted = found.predict(trusting, given)[known]
     asked = {"positive": found.event, **found.asked, "threshold": threshold, "site": site, "subgroups": groups}
     settings = columns | {name: value for name, value in asked.items() if value is not None}
-    rows, subjects = table[known], subjects[known]
+    rows, subjects = given[known], subjects[known]
     cohort = CheckedCohort(
         rows, y[known], found.renumbered(), values[known], columns, rows[keys], subjects, subjects, notes, []
     )

@@ -83,6 +83,7 @@ class Likelihood(ABC):
         "The value on the link's scale at scores of zero, to which their `direction` adds."
 
 # %% ../../nbs/03_outcomes/02_outcome.ipynb #d620088a
+type Times = float | Sequence[float]
 type Question = Hashable  # a horizon or a class; `None` if there is only one question
 type Answers = tuple[np.ndarray, np.ndarray, np.ndarray]  # each subject's answer, its prediction and weight
 type Followed = Sequence[tuple[np.ndarray, np.ndarray]]  # for each table, its values and each row's subject
@@ -161,7 +162,7 @@ class Outcome(ABC):
             raise InputError("positive needs an outcome of two values, or event codes. This one has neither.")
         return self
 
-    def at(self, horizons: ArrayLike | None, tables: Followed = ()) -> Self:
+    def at(self, horizons: Times | None, tables: Followed = ()) -> Self:
         "This outcome with the times that risks are for: the user's, or else ones that suit the `tables`."
         if horizons is not None:
             raise InputError("horizons needs a time to an event. Name the column of follow-up times with time.")

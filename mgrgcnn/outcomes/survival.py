@@ -33,7 +33,7 @@ from mgrgcnn.outcomes.censoring import (
 )
 from .hazards import TimeHazards, follow_up_limit, time_hazards
 from .metrics import Metric, pooled_grid
-from .outcome import Answers, Followed, Likelihood, Outcome, Question, is_known
+from .outcome import Answers, Followed, Likelihood, Outcome, Question, Times, is_known
 
 # %% ../../nbs/03_outcomes/06_survival.ipynb #6d62f462
 MAX_CAUSES = 5
@@ -165,7 +165,7 @@ class TimeToEvent(Outcome):
             )
         return times
 
-    def at(self, horizons: ArrayLike | None, tables: Followed = ()) -> Self:
+    def at(self, horizons: Times | None, tables: Followed = ()) -> Self:
         if tables:
             limit = [self.follow_up if horizons is None else np.inf, np.inf]
             horizons = choose_horizons(horizons, [(np.minimum(v, limit), subjects) for v, subjects in tables])
