@@ -38,6 +38,7 @@ website:
           - 04_glm.ipynb
           - 05_graphs.ipynb
           - 06_gcnn.ipynb
+          - 07_contract.ipynb
           - 07_rgcnn/*.ipynb
       - section: The default model
         contents:

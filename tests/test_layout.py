@@ -7,6 +7,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import mgrgcnn as mg
+from mgrgcnn.evaluation.trials import LINEUPS
 
 ROOT = Path(__file__).parents[1]
 STAGES = [re.sub(r"^\d+_", "", path.stem) for path in sorted((ROOT / "nbs").glob("[0-9][0-9]_*"))]
@@ -65,3 +66,44 @@ def test_a_stage_imports_only_from_earlier_stages():
 
 def test_no_imports_make_a_circle():
     TopologicalSorter(IMPORTS).prepare()
+
+
+KINDS = {kind.__name__ for kind in LINEUPS} | {
+    "Classifies",
+    "PredictsRisk",
+    "MGRGCNNRegressor",
+    "MGRGCNNSurvival",
+}
+KIND_NAMES = {kind.name for kind in LINEUPS} - {"number", "binary"}  # those two also name kinds of column
+
+
+def branches_on_kind(source):
+    """The lines that ask which kind an outcome is, or take its values apart by position."""
+    lines = []
+    for node in ast.walk(ast.parse(source)):
+        text = ast.unparse(node) if isinstance(node, ast.Call | ast.Compare | ast.Assign) else ""
+        asks_class = text.startswith("isinstance(") and KINDS & set(re.findall(r"\w+", text))
+        asks_name = isinstance(node, ast.Compare) and (
+            re.match(r"\S*outcome_?\.name ", text) or KIND_NAMES & set(re.findall(r"== '(\w+)'", text))
+        )
+        if asks_class or asks_name or re.match(r"time, event = (?!FollowUp)", text):
+            lines.append(node.lineno)
+    return lines
+
+
+def test_every_way_to_branch_on_kind_is_seen():
+    lines = ["isinstance(o, Number)", "kind == 'survival'", "study.outcome.name in x", "time, event = y.T"]
+    assert sorted(branches_on_kind("\n".join([*lines, "isinstance(o, str)"]))) == [1, 2, 3, 4]
+
+
+def test_only_the_outcomes_know_their_kinds():
+    others = {name: path for name, path in MODULES.items() if not name.startswith("mgrgcnn.outcomes")}
+    found = {name: branches_on_kind(path.read_text(encoding="utf-8")) for name, path in others.items()}
+    assert {name: lines for name, lines in found.items() if lines} == {}
+
+
+def test_only_the_estimator_and_old_formats_name_a_path():
+    naming = {
+        name for name, path in MODULES.items() if re.search("AdditivePath|NetworkPath", path.read_text("utf-8"))
+    }
+    assert naming == {f"mgrgcnn.predictor.{name}" for name in ("additive", "network", "estimator", "saving")}

@@ -147,7 +147,7 @@ def test_every_kind_has_a_summary_and_a_report(kind, visit):
     assert len(study.subgroups()) and (study.subgroups()["subjects"] < 140).all()
     page = study.report().read_text()
     assert study.verdict() in page and "patient-" not in page and "<td>in the table</td><td>240</td>" in page
-    assert "so in no split</td><td>10</td>" in page and "<td>subjects</td><td>n</td><td>240</td>" in page
+    assert "outcome unknown</td><td>10</td>" in page and "<td>subjects</td><td>n</td><td>240</td>" in page
     assert ("earlier visits" in page) == bool(visit)
 
 
@@ -294,7 +294,7 @@ def test_the_kind_is_inferred_or_given(values, kind, metric):
         ("survival", {}, {"horizons": [1e-9]}, "No subject has event 1"),
         ("survival", {}, {"horizons": [-1]}, "positive numbers"),
         ("survival", {}, {"horizons": ["five"]}, "positive numbers"),
-        ("survival", {}, {"positive": 0}, "0 is not a value of the outcome"),
+        ("survival", {}, {"positive": 0}, "event code from 1 to 2, not 0"),
         ("survival", {}, {"kind": "number"}, "no time"),
         ("survival", {}, {"visit": "time"}, "different columns"),
         ("survival", {}, {"slow_models": True}, "two values"),
