@@ -72,6 +72,7 @@ def _add_outcome(parser: ArgumentParser) -> None:
     )
     add("--kind", choices=["classes", "number"], help="the kind of outcome, where its values could be either")
     add("--time", metavar="COLUMN", help="the time to the event, whose codes are in --outcome")
+    add("--entry", metavar="COLUMN", help="the time of delayed entry; if ids repeat, each row's start")
     add(
         "--horizons",
         nargs="+",
@@ -105,6 +106,7 @@ def _add_model(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("--interval", nargs="?", const=0.9, type=float, metavar="LEVEL", help="add bounds (default level: 0.9)")
+    add("--since", type=float, metavar="TIME", help="give the risks of someone who is free of any event then")
     add("--explain", action="store_true", default=None, help="write each row's contributions too")
 
 
@@ -122,6 +124,8 @@ def _add_validation(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the outcome").add_argument
     add("--outcome", help="the column of outcomes (default: the model's)")
     add("--time", metavar="COLUMN", help="the time to the event (default: the model's)")
+    add("--entry", metavar="COLUMN", help="the time of entry, or each row's start (default: the model's)")
+    add("--causes", type=int, help="the number of kinds of event, if no one was censored")
     add("--positive", metavar="VALUE", help="the class or event code that risks are of (default: the model's)")
     add(
         "--horizons",
@@ -167,8 +171,8 @@ def _add_cohort(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("from a table of visits").add_argument
     add("--time", metavar="COLUMN", help="when each visit was: numbers or dates")
     add("--event", metavar="COLUMN", help="1 at a visit where the subject has the condition, else 0")
-    add("--death", metavar="COLUMN", help="the time of death, which then competes with the condition")
-    add("--death-within", type=float, metavar="TIME", help="how long after the last visit a death counts")
+    add("--death", metavar="COLUMN", help="the time of death; for ADNI, a file of RID and the date of death")
+    add("--last-alive", metavar="WHEN", help="until when the living are known to be alive: a column, or a date")
     add("--onset", choices=["between", "visit"], help="when a conversion is dated (default: between visits)")
     add("--every-visit", action="store_true", help="a row for every eligible visit, not only the first")
     add("--baseline", metavar="TIME", help="the time of the baseline visit (default: each subject's first)")

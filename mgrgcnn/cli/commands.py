@@ -68,14 +68,14 @@ def main_table(args: Namespace) -> pd.DataFrame:
 
 # %% ../../nbs/15_cli/03_commands.ipynb #12d3670f
 _NEEDED = ["time", "event", "horizon", "features"]
-_VISITS = ["death", "death_within", "onset", "every_visit", "baseline", "eligible", "reverted"]
+_VISITS = ["onset", "every_visit", "baseline", "eligible", "reverted"]
 
 
 def _from_adni(args: Namespace) -> Cohort:
     if unused := given(args, ["time", "event", *_VISITS, *_READING, "missing", "trust"]):
         raise InputError(f"ADNI's files have a known layout. Leave out {as_flags(unused)}.")
     horizon = [] if args.horizon is None else [args.horizon]
-    options: dict[str, Any] = given(args, ["rule"]) | {
+    options: dict[str, Any] = given(args, ["rule", "death", "last_alive"]) | {
         "features": args.adni or "imaging",
         "also": args.features,
     }
@@ -83,11 +83,12 @@ def _from_adni(args: Namespace) -> Cohort:
 
 
 def _from_visits(args: Namespace) -> Cohort:
-    options = given(args, [*_NEEDED, *_VISITS, "rule"])
+    options = given(args, [*_NEEDED, *_VISITS, "rule", "death", "last_alive"])
     if absent := [name for name in _NEEDED if name not in options]:
         raise InputError(f"A table of visits needs {as_flags(absent)}. If it is from ADNI, pass --adni.")
-    with suppress(TypeError, ValueError):  # there is none, or it is a date
-        options["baseline"] = float(args.baseline)
+    for name in ("baseline", "last_alive"):
+        with suppress(KeyError, ValueError):  # there is none, or it is a date or a column
+            options[name] = float(options[name])
     visits = read_file(args.table, args)
     return mg.visits_to_cohort(visits, id=[*id_names(visits, args.id), "id"][0], **options)
 
@@ -99,7 +100,7 @@ def read_cohort(args: Namespace) -> Cohort:
     return cohort
 
 # %% ../../nbs/15_cli/03_commands.ipynb #3851a92d
-_ROLES = ["outcome", "id", "time", "visit", "positive", "horizons"]
+_ROLES = ["outcome", "id", "time", "entry", "visit", "positive", "horizons"]
 
 
 def _write_study(study: Any, folder: Path, **review: Any) -> None:
@@ -145,7 +146,9 @@ def predict(args: Namespace, out: OutputFolder) -> tuple[str, int]:
             warnings.warn(
                 f"A saved model keeps its own settings, and ignores {as_flags(unused)}.", stacklevel=1
             )
-    result = complete_table(table, model, **options, **given(args, ["interval", "explain"]), fitted_here=fresh)
+    result = complete_table(
+        table, model, **options, **given(args, ["interval", "explain", "since"]), fitted_here=fresh
+    )
     with out.writing() as folder:
         if fresh and model.min_group_ >= MIN_GROUP:
             model.save(folder / "model.mgrgcnn")
@@ -163,7 +166,7 @@ def predict(args: Namespace, out: OutputFolder) -> tuple[str, int]:
 def validate(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     "Score a saved model on a table. It takes the columns of `--drop` as missing."
     table = main_table(args).assign(**dict.fromkeys(args.drop, float("nan")))
-    options = given(args, [*_ROLES, "threshold", "site", "subgroups", "trust"])
+    options = given(args, [*_ROLES, "causes", "threshold", "site", "subgroups", "trust"])
     check = mg.validate(mg.load(args.model), table, **options)
     with out.writing() as folder:
         write_csv(check.summary().reset_index(), folder / "validation.csv")
@@ -178,7 +181,7 @@ def cohort(args: Namespace, out: OutputFolder) -> tuple[str, int]:
         write_csv(built.table, folder / "cohort.csv")
         write_csv(built.flow.reset_index(), folder / "flow.csv")
     words = ["mgrgcnn", "evaluate", str(out.path / "cohort.csv"), "--out", str(out.path)]
-    if "event" in built.table:
+    if "outcome" not in built.table:
         words += ["--horizons", f"{built.horizon:g}"]
     if built.visit:
         words += ["--visit", built.visit]

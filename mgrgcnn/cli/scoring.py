@@ -33,7 +33,7 @@ def fit_table(
     trust: Sequence[str] = (),
     attributes: Sequence[str] | None = None,
     random_state: int | None = None,
-    **roles: Any,  # `visit`, `kind`, `causes`, `positive` and `aside`, as in `check_cohort`
+    **roles: Any,  # `entry`, `visit`, `kind`, `causes`, `positive` and `aside`, as in `check_cohort`
 ) -> DefaultModel:
     "The default model for a table's kind of outcome, fitted. It remembers which column has each role."
     cohort = check_cohort(table, outcome, id, time=time, trust=trust, **roles)
@@ -45,6 +45,7 @@ def fit_table(
     )
     model = told(estimator, positive=cohort.outcome.event, **cohort.model_settings())
     model.fit(cohort.inputs(model), cohort.y)
+    model.outcome_ = model.outcome_.at(horizons)
     model.encoder_.schema.roles |= cohort.columns | dict(zip(["id"], id_names(table, id), strict=False))
     return model
 
@@ -124,9 +125,11 @@ def complete_table(
     id: str | None = None,
     *,
     time: str | None = None,
+    entry: str | None = None,
     visit: str | None = None,
+    since: float | None = None,  # the time that risks count from; by default zero, or the earliest entry
     positive: Any = None,  # the class or event code that risks are of; by default the model's event, or 1
-    horizons: Sequence[float] | None = None,  # for a time to an event; by default two round ones
+    horizons: Sequence[float] | None = None,  # for a time to an event; by default the model's, or round ones
     trust: Sequence[str] = (),  # columns to accept though they differ from the training table
     aside: Sequence[str] = (),  # columns that the model should take as missing; they are left as they are
     fitted_here: bool = False,  # whether these are the rows that the model was fitted on
@@ -135,13 +138,15 @@ def complete_table(
 ) -> Completion:
     "Predict every row, and fill the gaps in its features."
     table = as_table(table)
-    roles = _roles(model, table, outcome=None if fitted_here else outcome, id=id, time=time, visit=visit)
+    roles = _roles(
+        model, table, outcome=None if fitted_here else outcome, id=id, time=time, entry=entry, visit=visit
+    )
     outcome = roles["outcome"]
     shown = table.assign(**dict.fromkeys(aside, np.nan))
     keys = [model.subject, model.visit] if getattr(model, "subject", None) else id_names(table, roles.get("id"))
     require_columns(table, dict.fromkeys([*keys, *aside, *model.encoder_.sources]))
     model, flags = _checked(model, shown, trust)
-    asked = outcome_of(model, positive).at(horizons)
+    asked = outcome_of(model, positive).starting(since).at(horizons)
     with warnings.catch_warnings(action="ignore", category=OddRows):
         columns = _predictions(model, shown, asked, interval, fitted_here)
         filled = model.impute(shown)
@@ -153,9 +158,9 @@ def complete_table(
         while name in table:
             name += "_new"
         filled[name] = pd.Series(columns["predicted"], table.index).mask(known)
-    description = f"Predicted {outcome!r} for {len(table)} rows."
-    if "risk_of" in columns:
-        description += f" Risks are of {outcome} = {columns['risk_of']}."
+    description = (
+        f"Predicted {asked.title(outcome)!r} for {len(table)} rows. {asked.statement(outcome)}".strip()
+    )
     if n_flagged := (flags != "").sum():
         warnings.warn(f"{n_flagged} row(s) are odd or empty: see the predictions' `flag`.", OddRows, 2)
     predictions = table[keys].assign(**columns, outcome_known=known, flag=flags.replace("", None))

@@ -205,7 +205,8 @@ def make_visits(
     Returns
     -------
     visits : DataFrame
-        A row per visit, with `id`, `year`, `age`, `sex`, `dementia`, `age_at_death`, `tau` and `memory`.
+        A row per visit, with `id`, `year`, `age`, `sex`, `dementia`, `age_at_death`, `age_last_alive`, `tau` and
+        `memory`.
     truth : VisitsTruth
         Only with `return_truth`. It holds each subject's hazards in `rates` and true `times`, and `risk(years)`
         gives their true risk.
@@ -237,6 +238,8 @@ def make_visits(
     who, number = np.nonzero(planned < np.minimum(death, leaves)[:, None])
     year = planned[who, number]
     seen = people.iloc[who].reset_index()
+    last_visit = pd.Series(year).groupby(who).transform("max")
+    last_news = np.minimum(np.minimum(death, years), np.inf if registry else leaves)
     reported = np.where((death <= years) & (registry | (death < leaves)), death, np.nan)
     visits = seen[["id"]].assign(
         year=year.round(3),
@@ -244,6 +247,7 @@ def make_visits(
         sex=seen["sex"],
         dementia=(onset[who] <= year).astype(int),
         age_at_death=(seen["age"] + reported[who]).round(3),
+        age_last_alive=(seen["age"] + np.maximum(last_news[who], last_visit)).round(3),
     )
     visits = visits.join(_measurements(seen["severity"].to_numpy(), year, rng))
     return (visits, truth) if return_truth else visits

@@ -16,9 +16,16 @@ import pandas as pd
 lazy from matplotlib.axes import Axes
 
 from ..core.plots import result_html, result_text
-from ..core.tables import InputError, check_choice
+from ..core.tables import InputError, check_choice, visit_times
 from .comparison import Test, joined
-from .estimates import Scored, by_group, estimates, pool_sites, predictive_values
+from mgrgcnn.evaluation.estimates import (
+    Scored,
+    by_group,
+    estimates,
+    pool_sites,
+    predictive_values,
+    subgroups_of,
+)
 from .plots import draw_decision, draw_forest, draw_incidence, draw_roc, incidence_by_risk
 from ..outcomes.cohort import CheckedCohort
 from ..outcomes.outcome import Outcome, Question
@@ -174,6 +181,33 @@ class Assessment(ABC):
         >>> result.pooled_sites()
         """
         return pool_sites(self.by_site(model), self._tested(model)[1].metrics)
+
+    def by_time(self, model: str | None = None) -> pd.DataFrame:
+        """If rows are visits, a model's main metric and calibration by the time since each subject's first.
+
+        Parameters
+        ----------
+        model
+            Its name, by default the reference.
+
+        Returns
+        -------
+        DataFrame
+            For the first visits, and for about each third of the later ones: each metric's `estimate`, its 95%
+            interval, its standard `error`, and the `subjects`.
+
+        Examples
+        --------
+        >>> visits = mg.datasets.make_visits(150)[["id", "year", "tau", "memory"]].dropna()
+        >>> mg.evaluate(visits, "memory", visit="year", models="linear", n_splits=2, n_jobs=1).by_time()
+        """
+        if not self.cohort.has_visits:
+            raise InputError("by_time needs rows that are visits. Name their times with visit=.")
+        times = pd.Series(visit_times(self.cohort.keys.iloc[:, 1]))
+        rows, scored = self._tested(model)
+        elapsed = (times - times.groupby(self.cohort.subjects).transform("min"))[rows]
+        later = subgroups_of(pd.DataFrame({"later by": elapsed.where(elapsed > 0)}), "later by")[0]
+        return by_group(scored, [{"first visit": (elapsed == 0).to_numpy()} | later], "time since entry")
 
     def confusion(self, model: str | None = None) -> pd.DataFrame:
         """For three classes or more, which ones a model takes for which.

@@ -280,7 +280,7 @@ def _table(needed: dict[str, float], n_subjects: int) -> pd.DataFrame:
     return pd.DataFrame({"needed": counts, "subjects": n_subjects, "enough": counts <= n_subjects})
 
 # %% ../../nbs/13_evaluation/00_estimates.ipynb #054f293f
-WIDTHS = {"auc": 0.1, "c_index": 0.1, "r2": 0.1, "observed_expected": 0.2, "calibration_slope": 0.2}
+WIDTHS = {"auc": 0.1, "weighted_c_index": 0.1, "r2": 0.1, "observed_expected": 0.2, "calibration_slope": 0.2}
 
 
 def to_validate(scored: Scored, found: pd.DataFrame) -> pd.DataFrame:

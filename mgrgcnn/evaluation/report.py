@@ -120,7 +120,7 @@ def _counts(cohort: CheckedCohort, splits: Sequence[Split]) -> pd.DataFrame:
 
 def participants_section(cohort: CheckedCohort, columns: Sequence[str], splits: Sequence[Split] = ()) -> list:
     "Who the subjects are by the first of some `columns`, and which cells are missing."
-    X, name, shown = cohort.X[list(columns)], cohort.columns["outcome"], list(columns)[:MOST_DESCRIBED]
+    X, name, shown = cohort.X[list(columns)], cohort.title, list(columns)[:MOST_DESCRIBED]
     text = (
         f"The table describes {len(shown)} of the {X.shape[1]} columns. "
         f"In all, {X.isna().mean(axis=None):.1%} of the cells are missing. "
@@ -162,7 +162,7 @@ def _incidence(result: Assessment) -> list:
     groups = groups[groups["time"].isin(result.outcome.questions)]
     return [
         f"Groups by the risk that {result.reference} gave to its test rows at the last horizon. "
-        "The observed incidence is the Aalen-Johansen estimate.",
+        "The observed incidence is weighted for censoring.",
         result.plot_incidence(),
         groups.assign(time=groups["time"].map("{:g}".format)),
     ]
@@ -244,6 +244,11 @@ def reference_sections(result: Assessment, has_sites: bool, threshold: float | N
         return {}
     if has_sites:
         sections[f"By site: {name}"] = sites_section(scored, result.by_site())
+    if result.cohort.has_visits and len(by_time := result.by_time()):
+        sections[f"By time since entry: {name}"] = [
+            "Later visits are those of people who stayed well, and have a past to go by.",
+            *group_tables(by_time, scored.metrics),
+        ]
     if not scored.only_ranks:
         sections[f"Calibration of {name}"] = calibration_section(scored, result.calibration())
         if threshold is not None:

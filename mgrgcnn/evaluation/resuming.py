@@ -171,7 +171,7 @@ _BASELINES: dict[str | None, str] = {
     "logistic": "cde42ed93763c8fa232fc56ba9cd18e693292be6",
     "forest": "0ff92f351410c647ed8a565266c743266809bae6",
 }
-LATER_DEFAULTS = {"additive"}  # the default models that 0.1.0 didn't have
+LATER_DEFAULTS = {"additive"}  # the default models that 0.1.0 lacked for classes, and 0.2.0 for follow-up
 
 
 def released_defaults(version: str) -> list[Defaults]:
@@ -353,6 +353,7 @@ class Checkpoints:
             if versions not in self.manifest["libraries"]:
                 self.manifest["libraries"].append(versions)
         self._remarks: dict[str, list[str]] = {}  # the models that each is about
+        self.has_older_trials = False  # whether any trial in use is from format 1 or 2
         self.trials = {name: self._resume(name) for name in models}
 
     @property
@@ -375,6 +376,7 @@ class Checkpoints:
         splits = range(len(self.splits))
         stored = {v: [k for k in splits if self._path(model, k, *v).exists()] for v in versions}
         chosen = next((v for v, found in stored.items() if len(found) == len(splits)), current)
+        self.has_older_trials |= chosen[0] == 0
         if chosen != current:
             self._remarks.setdefault(self._difference(model, *chosen), []).append(model)
         return {k: self._load(self._path(model, k, *chosen), self.splits[k]) for k in stored[chosen]}
@@ -423,10 +425,10 @@ class Checkpoints:
             write_atomically(path, json.dumps(record).encode())
 
     def leave_out_new_defaults(self, keep: Collection[str]) -> None:
-        "Let a finished study in format 1 stay finished, without the later defaults that aren't in `keep`."
+        "Let a finished study in an older format stay finished, without the later defaults that aren't in `keep`."
         new = [name for name, trials in self.trials.items() if len(trials) < len(self.splits)]
         started = any(self.trials[name] for name in new)
-        if "format_1" in self.manifest and new and set(new) <= LATER_DEFAULTS - set(keep) and not started:
+        if self.has_older_trials and new and set(new) <= LATER_DEFAULTS - set(keep) and not started:
             self.trials = {name: trials for name, trials in self.trials.items() if name not in new}
             self._remarks["This study was finished before {} became a default. Name the models to add it."] = (
                 new

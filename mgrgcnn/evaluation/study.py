@@ -50,6 +50,7 @@ from mgrgcnn.evaluation.trials import (
     choose_models,
     refuse_fitted,
     run_trial,
+    scoring_values,
     shift_warnings,
     split_cohort,
     stacked_tables,
@@ -491,7 +492,7 @@ _SECTIONS: dict[str, Section] = SECTIONS | {
 def _design_in_words(study: Study) -> str:
     settings = study.settings
     text = f"Design: {settings['design']}. Splits: {len(study.splits)}. "
-    text += study.outcome.statement(settings["outcome"])
+    text += f"{study.outcome.statement(study.cohort.columns['outcome'])} {study.outcome.judging}"
     return f"{text} The outcome's horizon is {settings['horizon']:g}." if "horizon" in settings else text
 
 
@@ -575,6 +576,7 @@ def evaluate(
     n_splits: int = 100,
     *,
     time: str | None = None,
+    entry: str | None = None,
     horizons: Times | None = None,
     causes: int | None = None,
     visit: str | None = None,
@@ -599,7 +601,7 @@ def evaluate(
         A row per subject or per visit; or a cohort from `visits_to_cohort` or `read_adni`.
     outcome
         The column of classes, numbers or event codes, empty where unknown. If the table has no `outcome`, its
-        `time` and `event` are used.
+        `time` and `event` are used, or its `last_well`, `first_ill`, `last_alive` and `died`.
     id
         The column of subjects, by default `id` if the table has it.
     attributes
@@ -608,6 +610,9 @@ def evaluate(
         The number of random splits.
     time
         The column of follow-up times, if `outcome` holds event codes.
+    entry
+        The column of times at which follow-up starts, if that is delayed. If ids repeat, the rows are taken
+        for start and stop rows, and read as visits.
     horizons
         The times at which to score risks: by default a cohort's, or round ones.
     causes
@@ -659,7 +664,9 @@ def evaluate(
     trust = as_names(trust)
     both = first if test_table is None else stacked_tables(first, _rows(test_table), id)
     visit = visit or (source.visit if source else None)
-    roles: dict[str, Any] = {"time": time, "visit": visit, "kind": kind, "causes": causes, "positive": positive}
+    roles: dict[str, Any] = dict(
+        time=time, entry=entry, visit=visit, kind=kind, causes=causes, positive=positive
+    )
     if folder is not None and began_in_format_1(folder):
         cohort = format_1_cohort(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
         if attributes is None:  # it knew these names in lower case only
@@ -667,8 +674,8 @@ def evaluate(
     else:
         cohort = check_cohort(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
         cohort.empty_lone_cells()
-    settings: dict[str, Any] = dict(cohort.columns)
-    if source and "time" in settings:
+    settings: dict[str, Any] = cohort.columns | {"outcome": cohort.title}
+    if source and cohort.outcome.has_horizons:
         horizons = source.horizon if horizons is None else horizons
     elif source:
         settings["horizon"] = source.horizon
@@ -679,7 +686,8 @@ def evaluate(
         horizons, [(cohort.values[rows], cohort.subjects[rows]) for rows in parts]
     )
     attributes = attribute_names(cohort.X, attributes)
-    cohort.notes += [f"{name!r} is not used: {why}." for name, why in fit_encoder(cohort.X).dropped.items()]
+    encoder = fit_encoder(cohort.X)
+    cohort.notes += [f"{name!r} is not used: {why}." for name, why in encoder.dropped.items()]
     design, tests, sites = choose_design(cohort, both[hold_out] if aside else None, second, n_splits)
     cohort.warnings += shift_warnings(cohort.X, tests, sites)
     for text in cohort.warnings:
@@ -700,6 +708,10 @@ def evaluate(
         store = Checkpoints(folder, identity, chosen, splits)
         if models is None:
             store.leave_out_new_defaults(keep=extra_models or ())
+    if store and store.has_older_trials:
+        cohort.outcome = cohort.outcome.as_released()
+    else:
+        cohort.values = scoring_values(cohort, encoder)
     # These settings follow from the data, so they are no part of a model's fingerprint.
     chosen = {
         name: told(chosen[name], trust=tuple(trust), **cohort.model_settings())

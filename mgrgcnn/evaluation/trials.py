@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['SECOND_TABLE', 'LINEUPS', 'YES_OR_NO', 'split_cohort', 'stacked_tables', 'choose_design', 'shift_warnings', 'Lineup',
-           'is_fitted', 'refuse_fitted', 'choose_models', 'told', 'graphs_of', 'fit_and_predict', 'Trial', 'run_trial']
+           'scoring_values', 'is_fitted', 'refuse_fitted', 'choose_models', 'told', 'graphs_of', 'fit_and_predict',
+           'Trial', 'run_trial']
 
 # %% ../../nbs/13_evaluation/01_trials.ipynb #fea19b07
 import time
@@ -19,11 +20,17 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from ..baselines.classical import CLASSICAL, REGRESSORS, Baseline, RegressionBaseline
+from ..baselines.classical import CLASSICAL, LINE_LIMIT, REGRESSORS, Baseline, RegressionBaseline
 from ..baselines.single_graph import ParisotGCN, SeparableRGCNN
-from ..baselines.survival import SURVIVAL, SurvivalBaseline
+from mgrgcnn.baselines.survival import (
+    SURVIVAL,
+    LinearIllnessDeath,
+    SurvivalBaseline,
+    with_histories,
+    with_leaving,
+)
 from ..contract import PredictsRisk, TableModel, seeded
-from ..core.parallel import Split, deal_folds, stratified_split
+from ..core.parallel import Split, deal_folds, one_thread, stratified_split
 from mgrgcnn.core.tables import (
     InputError,
     as_names,
@@ -35,9 +42,10 @@ from mgrgcnn.core.tables import (
     require_columns,
     spelled,
 )
-from ..data.encoding import OddRows, changed_columns, fit_encoder, odd_cells
+from ..data.encoding import Encoder, OddRows, changed_columns, fit_encoder, odd_cells
 from ..outcomes.classes import Number, SeveralClasses, TwoClasses
 from ..outcomes.cohort import CheckedCohort
+from ..outcomes.illness_death import IllnessDeath
 from ..outcomes.metrics import operating_point, youden_threshold
 from ..outcomes.outcome import Outcome, is_known
 from ..outcomes.survival import TimeToEvent
@@ -128,6 +136,7 @@ class Lineup(NamedTuple):
     base: type  # what each model must be,
     wrapper: Any  # or be wrapped in
     slow: Mapping[str, Callable] = {}
+    reference: Callable | None = None  # a fit that adds to the values what the metrics need
 
 
 LINEUPS: dict[type[Outcome], Lineup] = {
@@ -139,9 +148,30 @@ LINEUPS: dict[type[Outcome], Lineup] = {
     ),
     SeveralClasses: Lineup({"mgrgcnn": MGRGCNN, **CLASSICAL}, ClassifierMixin, Baseline),
     Number: Lineup({"mgrgcnn": MGRGCNNRegressor, **REGRESSORS}, RegressorMixin, RegressionBaseline),
-    TimeToEvent: Lineup({"mgrgcnn": MGRGCNNSurvival, **SURVIVAL}, PredictsRisk, SurvivalBaseline),
+    TimeToEvent: Lineup(
+        {"mgrgcnn": MGRGCNNSurvival, **SURVIVAL}, PredictsRisk, SurvivalBaseline, reference=with_leaving
+    ),
+    IllnessDeath: Lineup(
+        {"mgrgcnn": MGRGCNNSurvival, "illness_death": LinearIllnessDeath, **SURVIVAL},
+        PredictsRisk,
+        SurvivalBaseline,
+        reference=with_histories,
+    ),
 }
 YES_OR_NO = TwoClasses()
+
+
+def scoring_values(cohort: CheckedCohort, encoder: Encoder) -> np.ndarray:
+    "A cohort's values, with what its metrics need from a reference fit on the `encoder`'s features."
+    if (reference := LINEUPS[type(cohort.outcome)].reference) is None:
+        return cohort.values
+    known = is_known(cohort.values)
+    Z = np.nan_to_num(encoder.transform(cohort.X[known])).clip(-LINE_LIMIT, LINE_LIMIT)
+    with one_thread():
+        found = reference(Z - Z.mean(axis=0), cohort.values[known], cohort.outcome, cohort.subjects[known])
+    values = np.full((len(known), found.shape[1]), np.nan)
+    values[known] = found
+    return values
 
 # %% ../../nbs/13_evaluation/01_trials.ipynb #a9e6407f
 type Models = str | Sequence[str] | Mapping[str, Any]
@@ -219,6 +249,12 @@ def _records(model: Any, tested: pd.DataFrame) -> dict[str, Any]:
     return {"graphs": graphs_of(model), "importance": importance}
 
 
+def _finite(predicted: np.ndarray) -> np.ndarray:
+    if not np.isfinite(predicted).all():
+        raise InputError("The model predicted a missing or infinite value.")
+    return predicted
+
+
 def fit_and_predict(
     model: Any,
     X: pd.DataFrame,
@@ -232,14 +268,15 @@ def fit_and_predict(
     withheld = split.test if units is None else np.isin(units, units[split.test])
     if isinstance(model := seeded(model, seed), TransductiveClassifier):
         model.fit(X, np.where(withheld, np.nan, values), validation=split.validation)
-        risk = model.predict_proba(X)[:, 1]
+        risk = _finite(model.predict_proba(X)[:, 1])
         return risk[split.test], risk[split.validation], _records(model, X[withheld])
     if "trust" in model.get_params(deep=False):  # the study has checked the columns, and reports any shift
         model.set_params(trust=tuple(X.columns))
     usable = ~withheld
     model.fit(X[usable], outcome.as_y(values[usable]))
     with warnings.catch_warnings(action="ignore", category=OddRows):
-        predicted = outcome.predict(model, X[withheld])[split.test[withheld]]
+        predicted = _finite(outcome.predict(model, X[withheld]))
+        predicted = outcome.with_losses(model, X[withheld], values[withheld], predicted)[split.test[withheld]]
         records = _records(model, X[withheld])
     if not outcome.is_yes_or_no:
         return predicted, np.empty(0), records
@@ -288,8 +325,6 @@ def run_trial(
     start = time.perf_counter()
     try:
         predicted, validation_risk, records = fit_and_predict(model, X, values, split, seed, outcome, units)
-        if not np.isfinite(predicted).all():
-            raise InputError("The model predicted a missing or infinite value.")
         scores = outcome.measure(values[split.test], predicted)
         if len(validation_risk):
             threshold = youden_threshold(values[split.validation], validation_risk)

@@ -7,7 +7,7 @@ __all__ = ['THE_MODEL', 'SAME_MEAN', 'Validation', 'validation_sections', 'valid
 
 # %% ../../nbs/13_evaluation/08_validation.ipynb #eb9033a3
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,8 +38,8 @@ from mgrgcnn.evaluation.report import (
     site_faults,
     with_interval,
 )
-from .trials import is_fitted
-from ..outcomes.cohort import CheckedCohort, subject_keys
+from .trials import is_fitted, scoring_values
+from ..outcomes.cohort import CheckedCohort, read_values, subject_keys, visit_of
 from ..outcomes.outcome import Question, Times, is_known
 from ..reading.visits import Cohort
 
@@ -214,7 +214,8 @@ class Validation(Assessment):
 def validation_sections(check: Validation) -> dict[str, list]:
     "The content of a validation's report, by title."
     settings, model, metrics = check.settings, check.models[check.reference], check._tested()[1].metrics
-    design = f"The model was not fitted again. {check.outcome.statement(settings['outcome'])}"
+    design = f"The model was not fitted again. {check.outcome.statement(check.cohort.columns['outcome'])}"
+    design += f" {check.outcome.judging}"
     if line := getattr(model, "recalibration_", None):
         design += f" It had been recalibrated on {line.n_subjects} subjects, with a slope of {line.slope:.2f}."
     groups = check.subgroups()
@@ -240,25 +241,13 @@ def validation_sections(check: Validation) -> dict[str, list]:
 SAME_MEAN = 1e-6  # in standard deviations
 
 
-def _outcome_columns(model: TableModel, **named: str | None) -> dict[str, str]:
-    "The column that has each of the outcome's roles: the user's, or else the model's own."
-    given, roles = {role: name for role, name in named.items() if name}, model.outcome_.roles
-    if unknown := given.keys() - roles.keys():
-        raise InputError(
-            f"{min(unknown)} is for a model of a time to an event, and this is none. Leave it out."
-        )
-    return {
-        role: given.get(role) or model.encoder_.schema.roles.get(role, usual) for role, usual in roles.items()
-    }
-
-
 def _subjects(
-    model: Any, table: pd.DataFrame, id: str | None, visit: str | None
+    model: TableModel, table: pd.DataFrame, id: str | None, visit: str | None, columns: Mapping[str, str]
 ) -> tuple[list[str], np.ndarray]:
     "The id and the visit if rows are visits, and the number of each row's subject, which copies share."
     own = model.encoder_.schema.roles.get("id")
     id = id or (own if own in table else None)
-    visit = visit or getattr(model, "visit", None)
+    visit = visit_of(table, id, visit or getattr(model, "visit", None), columns)
     if visit is None:
         subject_column(table, id)
         return [], copy_groups(table[list(dict.fromkeys(model.encoder_.sources))])
@@ -291,6 +280,8 @@ def validate(
     id: str | None = None,
     *,
     time: str | None = None,
+    entry: str | None = None,
+    causes: int | None = None,
     horizons: Times | None = None,
     visit: str | None = None,
     positive: object = None,
@@ -313,8 +304,12 @@ def validate(
         The column of subjects, likewise.
     time
         The column of follow-up times, likewise.
+    entry
+        The column of times of entry or of each row's start, likewise.
+    causes
+        The number of kinds of event. It is needed only if the codes are 1 and 2, with no one censored.
     horizons
-        The times at which to score risks: by default a cohort's, or round ones.
+        The times at which to score risks: by default a cohort's, the model's own, or round ones.
     visit
         If rows are visits, the column that says when; by default the model's.
     positive
@@ -345,19 +340,20 @@ def validate(
         )
     if not getattr(model, "gives_risks", True):
         raise InputError("This model only ranks its subjects. Validate one that gives probabilities.")
-    columns = _outcome_columns(model, outcome=outcome, time=time)
+    found = outcome_of(model, positive).with_causes(causes)
     if isinstance(table, Cohort):
-        horizons = table.horizon if horizons is None and "time" in columns else horizons
+        horizons = table.horizon if horizons is None and found.has_horizons else horizons
         table, visit = table.table, visit or table.visit
     given = as_table(table)
+    named = {role: name for role, name in dict(outcome=outcome, time=time, entry=entry).items() if name}
+    columns = found.columns_in(given, model.encoder_.schema.roles, named)
     groups = None if subgroups is None else as_names(subgroups)
     trust = [*as_names(trust), *as_names(getattr(model, "trust", ()))]
     require_columns(given, dict.fromkeys([*columns.values(), *model.encoder_.sources, *(groups or [])]))
     require_columns(given, [] if site is None else [site])
-    found = outcome_of(model, positive)
     y = found.y_of(given, columns)
-    values = found.event_first(found.read(y))
-    keys, subjects = _subjects(model, given, id, visit)
+    keys, subjects = _subjects(model, given, id, visit, columns)
+    values = read_values(found, y, given[keys])[1]
     if len(np.unique(subjects[known := is_known(values)])) < MIN_GROUP:
         raise InputError(f"Too few subjects: a validation needs {MIN_GROUP} whose outcome is known.")
     notes = _column_warnings(model, given, known, [*trust, getattr(model, "visit", None) or ""])
@@ -367,13 +363,17 @@ def validate(
 
     trusting = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
     with warnings.catch_warnings(action="ignore", category=OddRows):
-        predicted = found.predict(trusting, given)[known]
+        predicted = found.with_losses(trusting, given, values, found.predict(trusting, given))[known]
     asked = {"positive": found.event, **found.asked, "threshold": threshold, "site": site, "subgroups": groups}
-    settings = columns | {name: value for name, value in asked.items() if value is not None}
+    title = found.title(columns["outcome"])
+    settings = (
+        columns | {"outcome": title} | {name: value for name, value in asked.items() if value is not None}
+    )
     rows, subjects = given[known], subjects[known]
     cohort = CheckedCohort(
         rows, y[known], found.renumbered(), values[known], columns, rows[keys], subjects, subjects, notes, []
     )
+    cohort.values = scoring_values(cohort, model.encoder_)
     check = Validation(cohort, {THE_MODEL: model}, {THE_MODEL: predicted}, settings)
     if threshold is not None:
         check.predictive_values()  # refuses a threshold that can't be used

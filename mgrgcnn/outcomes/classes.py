@@ -202,7 +202,7 @@ class TwoClasses(Outcome):
     positive: int | None = 1  # the number of the event; `None` if nothing says
 
     name = "binary"
-    in_summary = ["brier"]
+    in_summary: ClassVar[list[str]] = ["brier"]
     sections = ["discrimination", "calibration", "utility", "threshold"]
     is_yes_or_no = True
     estimate_names = ["risk"]
@@ -319,7 +319,6 @@ class SeveralClasses(Outcome):
     grades: np.ndarray | None = None  # if they have an order, each one's place in it, from zero
 
     name = "classes"
-    in_summary = ["balanced_accuracy", "log_loss"]
     sections = ["confusion", "calibration", "utility"]
     recorded_slopes: ClassVar[list[str]] = []
     metrics = {
@@ -463,7 +462,6 @@ class Number(Outcome):
     "A measurement."
 
     name = "number"
-    in_summary = ["mae", "r2"]
     sections = ["calibration"]
     measures = CALIBRATION_OF_NUMBERS
     has_risks = False

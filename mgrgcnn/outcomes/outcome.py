@@ -99,11 +99,11 @@ class Outcome(ABC):
 
     name: ClassVar[str]  # in a results folder
     roles: ClassVar[dict[str, str]] = {"outcome": "outcome"}  # of the columns of `y`, each with its usual name
-    in_summary: ClassVar[list[str]]  # the metrics that stand beside the main one
     sections: ClassVar[list[str]]  # the parts of a report that suit it
     measures: ClassVar[Measures] = CALIBRATION_OF_RISKS
     has_risks: ClassVar[bool] = True  # whether a prediction is a probability
     is_yes_or_no: ClassVar[bool] = False
+    has_horizons: ClassVar[bool] = False
 
     # Reading
 
@@ -115,9 +115,28 @@ class Outcome(ABC):
         "By role, the name of each column of `y`, if it has one."
         return {"outcome": getattr(y, "name", None)}
 
-    def y_of(self, table: pd.DataFrame, columns: Mapping[str, str]) -> pd.Series | pd.DataFrame:
+    def columns_in(
+        self, table: pd.DataFrame, own: Mapping[str, str], given: Mapping[str, str]
+    ) -> dict[str, str]:
+        "The column of a new table that has each role: the one `given`, or a model's `own`, or the usual one."
+        if unknown := given.keys() - self.roles.keys():
+            raise InputError(f"This model's outcome has no {min(unknown)}. Leave it out.")
+        return {role: given.get(role) or own.get(role, usual) for role, usual in self.roles.items()}
+
+    @classmethod
+    def y_of(cls, table: pd.DataFrame, columns: Mapping[str, str]) -> pd.Series | pd.DataFrame:
         "The `y` in a table, given the column that has each role."
         return table[columns["outcome"]]
+
+    def with_causes(self, causes: int | None) -> Self:
+        "This outcome, told by the user how many kinds of event there are."
+        if causes is not None:
+            raise InputError("causes needs a time to an event. Leave it out.")
+        return self
+
+    def by_visit(self, values: np.ndarray, order: np.ndarray, gaps: np.ndarray) -> tuple[Self, np.ndarray]:
+        "The outcome and the values from each visit on, given what `sorted_visits` says of the rows."
+        return self, values
 
     def as_y(self, values: np.ndarray) -> ArrayLike:
         "Some values, as a model's `fit` takes them."
@@ -150,6 +169,10 @@ class Outcome(ABC):
         "The rows that have each class or event, of which a recalibration needs some."
         return {}
 
+    def unrecorded(self, values: np.ndarray) -> list[int]:
+        "The scores that these rows say nothing about, and that a recalibration leaves alone."
+        return []
+
     # Predicting
 
     def aimed(self, target: object) -> Self:
@@ -166,6 +189,12 @@ class Outcome(ABC):
         "This outcome with the times that risks are for: the user's, or else ones that suit the `tables`."
         if horizons is not None:
             raise InputError("horizons needs a time to an event. Name the column of follow-up times with time.")
+        return self
+
+    def starting(self, since: ArrayLike | None) -> Self:
+        "This outcome with its risks counted from a time, for those who are free of any event then."
+        if since is not None:
+            raise InputError("since needs a time to an event. Leave it out.")
         return self
 
     @property
@@ -215,6 +244,10 @@ class Outcome(ABC):
         "What it adds to the design in a results folder."
         return [self.name, settings]
 
+    def as_released(self) -> Self:
+        "This outcome, judged as it was in the results folders of formats 1 and 2."
+        return self
+
     def strata(self, values: np.ndarray) -> np.ndarray:
         "What each part of a split should have its share of."
         return self.groups(values).codes
@@ -231,6 +264,10 @@ class Outcome(ABC):
     def predict(self, model: Any, X: pd.DataFrame) -> np.ndarray:
         "Everything that the metrics need from a fitted model, with a row per subject."
 
+    def with_losses(self, model: Any, X: pd.DataFrame, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        "`predicted`, with whatever a metric needs that only the model can work out from the `values`."
+        return predicted
+
     @abstractmethod
     def columns(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, ArrayLike]:
         "Values and their predictions, for a table."
@@ -239,6 +276,11 @@ class Outcome(ABC):
     @abstractmethod
     def metrics(self) -> dict[str, Metric]:
         "The metrics that get intervals and tests, the main one first."
+
+    @property
+    def in_summary(self) -> list[str]:
+        "The metrics that stand beside the main one."
+        return list(self.metrics)[1:]
 
     def measure(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
         "What a study records of one set of predictions."
@@ -301,6 +343,10 @@ class Outcome(ABC):
 
     # Reporting
 
+    def title(self, name: str) -> str:
+        "What is predicted, if the outcome's column is called `name`."
+        return name
+
     def counted(self, values: np.ndarray, name: str) -> dict[str, np.ndarray]:
         "The sets of rows whose sizes a report gives, if the outcome's column is called `name`."
         groups = self.groups(values)
@@ -309,6 +355,11 @@ class Outcome(ABC):
     def statement(self, name: str) -> str:
         "What the risks are of, in a sentence or none."
         return "" if self.event is None else f"Risks are of {name} = {spelled(self.event)}."
+
+    @property
+    def judging(self) -> str:
+        "How its predictions are judged, where a report should say."
+        return ""
 
     def incidence(self, values: np.ndarray, predicted: np.ndarray, subjects: np.ndarray) -> pd.DataFrame:
         "The `observed` and the mean `predicted` incidence, by `time`."

@@ -8,10 +8,10 @@ __all__ = ['DefaultModel', 'MGRGCNN', 'MGRGCNNRegressor', 'MGRGCNNSurvival']
 # %% ../../nbs/08_predictor/08_estimator.ipynb #6444661c
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,6 @@ from mgrgcnn.contract import (
     PredictsRisk,
     TableModel,
     check_aligned,
-    check_lengths,
     one_column,
     outcome_of,
 )
@@ -35,7 +34,8 @@ from ..core.tables import InputError, as_names, check_level, id_names, spelled, 
 from ..data.encoding import changed_columns, odd_cells, patient_flags, refuse_changes, warn_of_odd_rows
 from ..graphs import describe_graphs
 from ..outcomes.classes import MAX_CLASSES, Number
-from ..outcomes.hazards import TimeHazards
+from ..outcomes.hazards import risks_in_chunks
+from ..outcomes.illness_death import known_losses
 from ..outcomes.outcome import Outcome, is_known
 from .additive import AdditivePath
 from mgrgcnn.predictor.explanations import (
@@ -469,9 +469,8 @@ class DefaultModel(TableModel):
         --------
         >>> model.recalibrate(X[::2], y[::2]).recalibration_
         """
-        table, values = self._new_table(X), self.outcome_.read(y)
-        check_aligned(X, y=y)
-        check_lengths(len(table), values)
+        table = self._new_table(X)
+        values = self._new_values(X, table, y, getattr(self, "causes", None))
         known = is_known(values)
         n_subjects = (
             count_subjects(subject_codes(table[self.subject])[known]) if self.subject else int(known.sum())
@@ -685,9 +684,13 @@ Examples
 @dataclass(repr=False, eq=False)
 class MGRGCNNSurvival(DefaultModel, PredictsRisk):
     __doc__ = f"""\
-The multiple-graph recurrent graph CNN, for a time to an event, with censoring and competing causes.
+The multiple-graph recurrent graph CNN, for follow-up: with censoring, competing causes and hidden onsets.
 
-Its `y` has two columns: the time, and the event, which is 0 for censored and from 1 for a cause.
+Its `y` takes one of these forms:
+
+- `time` and `event`, which is 0 for censored and from 1 for a cause;
+- `entry`, `time` and `event`, by position, for delayed entry; or with `subject` and `visit`, start and stop rows;
+- `last_well`, `first_ill`, `last_alive` and `died`, by name and with `entry` if any, for illness and death.
 
 Parameters
 ----------
@@ -697,8 +700,10 @@ causes
 
 Attributes
 ----------
-n_causes_, follow_up_
-    The number of kinds of event, and the latest time that a risk can be given for.
+n_causes_
+    The number of kinds of event.
+since_, follow_up_
+    The earliest time that a risk can count from, and the latest that it can be given for.
 {_FITTED}
 
 Examples
@@ -712,11 +717,20 @@ Examples
 
     _kind = "survival"
 
-    def _incidence(self, table: pd.DataFrame, times: np.ndarray) -> np.ndarray:
-        return cast(TimeHazards, self.likelihood_).predict(self._scores(table), times)
+    def _incidence(self, table: pd.DataFrame, times: np.ndarray, since: np.ndarray) -> np.ndarray:
+        return risks_in_chunks(self.likelihood_, self._scores(table), times, since)
+
+    def _losses(self, table: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+        return known_losses(self.likelihood_, values, self._scores(table))
 
     def predict_interval(
-        self, X: ArrayLike, level: float = 0.9, *, time: float | None = None, cause: int = 1
+        self,
+        X: ArrayLike,
+        level: float = 0.9,
+        *,
+        time: float | None = None,
+        cause: int | str = 1,
+        since: ArrayLike | None = None,
     ) -> pd.DataFrame:
         """Each subject's risk by one time, with an interval for their true risk.
 
@@ -729,7 +743,9 @@ Examples
         time
             The time that the risk is for, in the unit of the outcome's time. It must be given.
         cause
-            The code of the event.
+            The event, as in `predict_risk`.
+        since
+            The time to count from, as in `predict_risk`.
 
         Returns
         -------
@@ -742,11 +758,14 @@ Examples
         """
         if time is None or np.size(time) != 1:
             raise InputError("Give the one time that the risk is for, as in predict_interval(X, time=5).")
-        table, times = self._new_table(X), self.outcome_.checked_times(time)
-        interval = self._interval(table, replace(self.outcome_.aimed(cause), horizons=times.tolist()), level)
-        return interval.rename_axis(columns=f"risk of event {cause} by {times[0]:g}")
+        table = self._new_table(X)
+        outcome = self._asked(table, cause, self.since_ if since is None else since).until(time)
+        title = f"{outcome.risk_title} by {outcome.horizons[0]:g}"
+        return self._interval(table, outcome, level).rename_axis(columns=title)
 
-    def plot_risk(self, X: ArrayLike, cause: int = 1, ax: Axes | None = None) -> Axes:
+    def plot_risk(
+        self, X: ArrayLike, cause: int | str = 1, ax: Axes | None = None, since: float | None = None
+    ) -> Axes:
         """Draw some subjects' risk over the whole follow-up.
 
         Parameters
@@ -754,9 +773,11 @@ Examples
         X
             A row per subject. Up to eight get a line each, and more a mean and a band.
         cause
-            The code of the event.
+            The event, as in `predict_risk`.
         ax
             The axes to draw on, by default new ones.
+        since
+            The one time to count from, as in `predict_risk`.
 
         Returns
         -------
@@ -767,5 +788,6 @@ Examples
         --------
         >>> model.plot_risk(X[:3])
         """
-        times = np.linspace(0, self.follow_up_, 101)
-        return plot_curves(times, self.predict_risk(X, times, cause), cause, ax)
+        outcome = self.outcome_.aimed(cause).starting(since)
+        times = np.linspace(outcome.since.min(), self.follow_up_, 101)
+        return plot_curves(times, self.predict_risk(X, times, cause, outcome.since), outcome.risk_title, ax)

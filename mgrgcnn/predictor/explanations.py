@@ -129,7 +129,7 @@ def draw_effect(effect: pd.DataFrame, rug: np.ndarray | None, level: float, ax: 
 MAX_LINES = 8
 
 
-def plot_curves(times: np.ndarray, risks: np.ndarray, cause: int, ax: Axes | None) -> Axes:
+def plot_curves(times: np.ndarray, risks: np.ndarray, title: str, ax: Axes | None) -> Axes:
     "Subjects' cumulative incidence against time."
     ax = new_axes(ax)
     if len(risks) <= MAX_LINES:
@@ -138,6 +138,6 @@ def plot_curves(times: np.ndarray, risks: np.ndarray, cause: int, ax: Axes | Non
     else:
         ax.plot(times, risks.mean(axis=0), color=colour(0), label="mean")
         ax.fill_between(times, *np.quantile(risks, [0.1, 0.9], axis=0), alpha=0.2, label="8 in 10 subjects")
-    ax.set(xlabel="time", ylabel=f"risk of event {cause}", xlim=(0, times[-1]), ylim=(0, None))
+    ax.set(xlabel="time", ylabel=plain(title), xlim=(times[0], times[-1]), ylim=(0, None))
     ax.legend()
     return ax

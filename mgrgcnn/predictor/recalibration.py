@@ -30,7 +30,7 @@ def fit_line(
         residuals = likelihood.gradient(labels, moved)
         return likelihood.loss(labels, moved).sum(), np.r_[residuals.sum(axis=0), np.vdot(residuals, scores)]
 
-    free = (-np.inf, np.inf)
+    free = (-30, 30)  # the intercept of an event that no one had would fall for ever
     bounds = [free] * n_free + [(0, 0)] * (n_outputs - n_free) + [free if with_slope else (1, 1)]
     line = minimize(objective, np.r_[np.zeros(n_outputs), 1], jac=True, bounds=bounds, tol=1e-12).x
     return line[:-1], float(line[-1])
@@ -73,6 +73,11 @@ def fit_recalibration(
         if rows.sum() < MIN_GROUP:
             warnings.warn(f"Under {MIN_GROUP} subjects have {name}: the new risks are rough.", stacklevel=3)
     intercept, slope = fit_line(likelihood, likelihood.encode(values), scores, with_slope)
+    if unrecorded := outcome.unrecorded(values):
+        intercept[unrecorded] = 0
+        warnings.warn(
+            "No subject here has a competing event of some kind: its hazard keeps its level.", stacklevel=3
+        )
     if not 0 < slope < MAX_SLOPE:
         raise InputError(
             f"The slope would be {slope:.2g}: these subjects are too few, or the model doesn't rank them. "

@@ -4,15 +4,16 @@
 
 # %% auto #0
 __all__ = ['GAPS', 'FREESURFER', 'NORMAL', 'MCI', 'DEMENTIA', 'STATES', 'SCREENING', 'DAYS_PER_MONTH', 'MAX_MONTHS_AWAY',
-           'column_key', 'AdniTable', 'subjects', 'per_value', 'decoded', 'sexes', 'dates', 'is_feature', 'states',
-           'scheduled_months', 'first_days', 'months_by_date', 'months', 'find_tables', 'folder_visits', 'AdniFolder',
-           'MergedFile', 'read_adni']
+           'EARLIEST_VISIT', 'column_key', 'AdniTable', 'subjects', 'per_value', 'decoded', 'sexes', 'dates',
+           'is_feature', 'states', 'scheduled_months', 'first_days', 'months_by_date', 'months', 'find_tables',
+           'folder_visits', 'AdniFolder', 'MergedFile', 'read_adni']
 
 # %% ../../nbs/01_reading/03_adni.ipynb #2388a569
 import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from functools import partial, reduce
 from pathlib import Path
 
@@ -23,7 +24,7 @@ import pyarrow.compute as pc
 
 from ..core.tables import InputError, as_names, as_numbers, check_choice, listed
 from .cells import Grid, cleaned, typed_table
-from .files import opened, read_grid
+from .files import opened, read_grid, read_table
 from .visits import Cohort, flow_table, merge_repeats, visits_to_cohort
 
 # %% ../../nbs/01_reading/03_adni.ipynb #a79a52df
@@ -312,7 +313,8 @@ class AdniFolder:
         for table in self.tables.values():
             table.require(["RID"])
         self.n_columns = sum(len(table.names) for table in self.tables.values())
-        self.visits = folder_visits(self.tables["DXSUM"])
+        self.table = self.tables["DXSUM"]
+        self.visits = folder_visits(self.table)
 
     def baseline(self, ids: pd.Series, also: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
         "The age, sex and `also` of the subjects `ids`; and their features."
@@ -370,8 +372,54 @@ class MergedFile:
         )
         return merged.drop(columns=values.columns[1:]), merged[values.columns[1:]]
 
-# %% ../../nbs/01_reading/03_adni.ipynb #a4d252dc
-def _outcomes(visits: pd.DataFrame, horizon: float, rule: str) -> Cohort:
+# %% ../../nbs/01_reading/03_adni.ipynb #c2be62fb
+type ByRid = str | Path | pd.DataFrame | pd.Series | Mapping
+EARLIEST_VISIT = 6  # the months by which a visit may come before its scheduled one
+
+
+def _months_by_rid(given: ByRid, start: pd.Series, argument: str) -> pd.Series:
+    "From dates or months by RID, the months since each subject's `start`."
+    table = read_table(given) if isinstance(given, str | Path) else given
+    if isinstance(table, pd.DataFrame):
+        if table.shape[1] != 2:
+            raise InputError(f"{argument} should have two columns: the RID, and the date or the month.")
+        table = table.set_index(table.columns[0]).iloc[:, 0]
+    when = pd.Series(table).dropna()
+    when.index = pd.to_numeric(when.index, errors="coerce")
+    if when.index.has_duplicates or (len(when) and not when.index.isin(start.index).any()):
+        raise InputError(f"{argument} should go by the RIDs of this download, each at most once.")
+    if when.dtype.kind in "iuf":
+        return when
+    days = pd.to_datetime(when, format="ISO8601", errors="coerce")
+    months = (days - start.reindex(when.index)).dt.days[when.index.isin(start.dropna().index)] / DAYS_PER_MONTH
+    if days.isna().any() or (len(when) and months.empty):
+        raise InputError(
+            f"{argument} needs dates in the form 2011-04-19 and an EXAMDATE to count from, or months."
+        )
+    return months
+
+
+def _with_deaths(rows: pd.DataFrame, start: pd.Series, **given: ByRid | None) -> pd.DataFrame:
+    "The visits, with the month of each subject's `death` and `last_alive`, as far as they are given."
+    last_visit = rows.groupby("RID")["month"].transform("max")
+    for argument, when in given.items():
+        if when is None:
+            continue
+        if isinstance(when, date) or re.fullmatch(
+            r"\d{4}-\d\d-\d\d", str(when)
+        ):  # the day that a register closed
+            when = pd.Series(str(when), start.index)
+        month = rows["RID"].map(_months_by_rid(when, start, argument)).astype(float)
+        is_near = (month > last_visit - EARLIEST_VISIT) | (argument == "last_alive")
+        rows[argument] = month.mask(is_near, np.maximum(month, last_visit))
+    if {"death", "last_alive"} <= set(rows):
+        rows["last_alive"] = rows["last_alive"].where(rows["death"].isna())
+    return rows
+
+
+def _outcomes(
+    visits: pd.DataFrame, horizon: float, rule: str, start: Callable, **deaths: ByRid | None
+) -> Cohort:
     subject, state, screening = visits["subject"], visits["state"], visits["screening"]
     month = visits["month"].fillna(SCREENING)  # a visit that nothing places is no part of the follow-up
     at_baseline = state.where(month == 0).groupby(subject).transform("max").fillna(screening)
@@ -381,14 +429,18 @@ def _outcomes(visits: pd.DataFrame, horizon: float, rule: str) -> Cohort:
         "MCI": (screening if rule == "paper" else at_baseline) == MCI,
     }
     rows = pd.DataFrame({"RID": subject, "month": month, **flags})
+    rows = rows.groupby(["RID", "month"], as_index=False).max()
+    known = [argument for argument, when in deaths.items() if when is not None]
     return visits_to_cohort(
-        rows.groupby(["RID", "month"], as_index=False).max(),
+        _with_deaths(rows, start(), **deaths) if known else rows,
         id="RID",
         time="month",
         event="dementia",
         horizon=horizon,
         features=[],
-        onset="visit",
+        death="death" if "death" in known else None,
+        last_alive="last_alive" if "last_alive" in known else None,
+        onset="between" if known else "visit",
         baseline=0,
         eligible="MCI",
         rule=rule,
@@ -404,6 +456,8 @@ def read_adni(
     features: str = "imaging",
     max_missing: float = 0.5,
     also: Sequence[str] = (),
+    death: ByRid | None = None,
+    last_alive: ByRid | None = None,
 ) -> Cohort:
     """Read an ADNI download into a cohort of the subjects with MCI, followed to dementia.
 
@@ -425,12 +479,19 @@ def read_adni(
         A feature that is missing for a larger share of the cohort is dropped.
     also
         Other baseline columns to keep, such as `"PTEDUCAT"`, or `"SITE"` to hold sites out.
+    death
+        By RID, the date of each death, or its month since the baseline: a Series, a dictionary, or a table or
+        file of those two columns. Without it, a death counts as drop-out.
+    last_alive
+        Until when the living are known to be alive: in the same form, or the date on which a register of deaths
+        closed. By default it is their last visit.
 
     Returns
     -------
     Cohort
         Its table has `id`, `age`, `sex`, the baseline features, and the `time` in months to dementia (`event`
-        1) or to the last visit (`event` 0).
+        1) or to the last visit (`event` 0). With deaths it has `last_well`, `first_ill`, `last_alive` and `died`
+        in their place.
 
     Examples
     --------
@@ -439,7 +500,8 @@ def read_adni(
     """
     check_choice("features", features, ["imaging", "all"])
     download = AdniFolder(Path(path), features) if Path(path).is_dir() else MergedFile(Path(path), features)
-    cohort = _outcomes(download.visits, horizon_months, rule)
+    start = partial(first_days, download.table)
+    cohort = _outcomes(download.visits, horizon_months, rule, start, death=death, last_alive=last_alive)
     people, measured = download.baseline(cohort.table["id"], as_names(map(column_key, as_names(also))))
     gaps = measured.isna().mean()
     kept = measured.loc[:, (gaps <= max_missing) & (gaps < 1)]
