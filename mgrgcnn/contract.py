@@ -282,8 +282,8 @@ class PredictsRisk(TableModel):
             raise InputError(f"since should be one time, or one for each of the {len(table)} rows.")
         if since is None and outcome.since.any():
             warnings.warn(
-                f"These risks are of someone who is free of any event at {outcome.since[0]:g}, the earliest entry. "
-                "Pass since= to count from another time, such as each subject's present age.",
+                f"These risks are of someone who is free of any event at {outcome.since[0]:g}, the earliest "
+                "entry. Pass since= to count from another time, such as each subject's present age.",
                 stacklevel=3,
             )
         return outcome

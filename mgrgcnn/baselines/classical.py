@@ -60,7 +60,7 @@ class Encoded(TableModel):
     def _known_rows(
         self, X: ArrayLike, y: ArrayLike, validation: ArrayLike | None
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
-        "Fit the encoder on the labelled rows. Return them, their values, and their subjects if they are visits."
+        "Fit the encoder on the labelled rows. Return them, their values, and any subjects of visits."
         table, values, _ = self._fit_inputs(X, y, validation)
         table, values = table[is_known(values)], values[is_known(values)]
         self.encoder_ = fit_encoder(self._features(table))

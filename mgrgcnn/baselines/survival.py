@@ -23,7 +23,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from .classical import Encoded, TunedBoosting, lines_and_bends, subject_folds
-from ..contract import PredictsRisk, seeded
+from ..contract import PredictsRisk
 from ..core.parallel import Seed
 from ..core.privacy import MIN_GROUP
 from ..core.tables import InputError, chunks

@@ -205,8 +205,8 @@ def make_visits(
     Returns
     -------
     visits : DataFrame
-        A row per visit, with `id`, `year`, `age`, `sex`, `dementia`, `age_at_death`, `age_last_alive`, `tau` and
-        `memory`.
+        A row per visit, with `id`, `year`, `age`, `sex`, `dementia`, `age_at_death`, `age_last_alive`, `tau`
+        and `memory`.
     truth : VisitsTruth
         Only with `return_truth`. It holds each subject's hazards in `rates` and true `times`, and `risk(years)`
         gives their true risk.

@@ -425,7 +425,7 @@ class Checkpoints:
             write_atomically(path, json.dumps(record).encode())
 
     def leave_out_new_defaults(self, keep: Collection[str]) -> None:
-        "Let a finished study in an older format stay finished, without the later defaults that aren't in `keep`."
+        "Let a finished study in an older format stay finished, without later defaults that aren't in `keep`."
         new = [name for name, trials in self.trials.items() if len(trials) < len(self.splits)]
         started = any(self.trials[name] for name in new)
         if self.has_older_trials and new and set(new) <= LATER_DEFAULTS - set(keep) and not started:

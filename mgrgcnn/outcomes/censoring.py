@@ -23,9 +23,7 @@ class RiskSets:
     "Who is at risk at each of the distinct times at which someone's follow-up ends."
 
     def __init__(self, time: np.ndarray, entry: np.ndarray) -> None:
-        self.times, self.last = np.unique(
-            time, return_inverse=True
-        )  # `last` is each subject's place among them
+        self.times, self.last = np.unique(time, return_inverse=True)  # `last` is each subject's place
         after_entry = np.minimum(self.times.searchsorted(entry, side="right"), self.last)
         self.first = np.where(entry == entry.min(), 0, after_entry)
 
@@ -64,7 +62,7 @@ class Censoring(RiskSets):
         return np.r_[0, -np.log1p(-share.clip(max=1 - 1e-9)).cumsum()]
 
     def unevenness(self, places: np.ndarray) -> np.ndarray:
-        "The log of the marginal G over each subject's own, before the times at `places`, of shape (..., subjects)."
+        "The log of the marginal G over each subject's own, before the times at `places`."
         own = self.leaving * (self.baseline[places] - self.baseline[self.first])
         return (own - self.marginal[places] + self.marginal[self.first]).clip(-MOST_UNEVEN, MOST_UNEVEN)
 
@@ -163,8 +161,8 @@ def choose_horizons(horizons: Times | None, tables: Followed, span: tuple[float,
     times = check_horizons(horizons)
     if times[-1] > limit:
         raise InputError(
-            f"A horizon of {times[-1]:g} is beyond the follow-up: under {MIN_GROUP} subjects reach it. Ask for an "
-            f"earlier one, such as {round_horizons(limit, start)[1]:g}, in the unit of the outcome's time."
+            f"A horizon of {times[-1]:g} is beyond the follow-up: under {MIN_GROUP} subjects reach it. Ask "
+            f"for an earlier one, such as {round_horizons(limit, start)[1]:g}, in the outcome's unit of time."
         )
     if times[0] < first_event:
         raise InputError(f"No subject has event 1 by a horizon of {times[0]:g}. Ask for later horizons.")
@@ -203,7 +201,7 @@ def _pairs(
     weights: np.ndarray,
     rows: np.ndarray,
 ) -> np.ndarray:
-    "For each case, the weight that it outscores and the total weight, among those with a higher key than its own."
+    "For each case, the weight that it outscores and the total weight, among those with a higher key."
     if not (weights[:, keys > own_keys.min(initial=keys.max())]).any():
         return np.zeros((2, len(cases)))
     order, ranks = np.argsort(-keys), np.unique(score, return_inverse=True)[1]
@@ -219,7 +217,7 @@ def c_index(values: np.ndarray, score: np.ndarray) -> float:
     time, event, entry, _ = FollowUp.of(values)
     sets, cases = RiskSets(time, entry), np.flatnonzero(event == 1)
     ones, rows = np.ones((1, len(time))), np.zeros(len(cases), int)
-    stays_until = np.where(event > 1, np.inf, sets.last + (event == 0) / 2)
+    stays_until = np.where(event > 1, len(time), sets.last + (event == 0) / 2)
     outlasting = _pairs(score, cases, stays_until, sets.last[cases], ones, rows)
     wins, total = (outlasting - _pairs(score, cases, sets.first, sets.last[cases], ones, rows)).sum(axis=1)
     return float(wins / total) if total else np.nan

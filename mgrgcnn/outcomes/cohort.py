@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..cli.folder import RECORD
 from ..core.privacy import MIN_GROUP, count_subjects, lone_cells, min_group, without_lone_categories
 from mgrgcnn.core.tables import (
     InputError,
@@ -39,6 +38,7 @@ from .illness_death import IllnessDeath, read_follow_up
 from .metrics import column_aucs
 from .outcome import Outcome
 from .survival import TimeToEvent
+from ..reading.visits import RECORD
 
 # %% ../../nbs/03_outcomes/08_cohort.ipynb #22a0806d
 MAX_STAGES = 10  # a longer run of whole numbers is as likely to be a score

@@ -133,7 +133,7 @@ class FollowUp(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> FollowUp:
-        "The named columns of some values. Where there are none, everyone enters at zero and is as apt to leave."
+        "The named columns of some values. By default everyone enters at zero, and is as apt to leave."
         defaults = [np.zeros(len(values)), np.ones(len(values))]
         return cls(*values.T[:4], *defaults[values.shape[1] - 2 :])
 

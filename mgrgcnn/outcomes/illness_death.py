@@ -16,7 +16,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from ..cli.folder import RECORD
 from ..core.files import stored
 from ..core.tables import InputError, listed, require_columns
 from .hazards import FollowUp, incidence, rounded_out, time_cuts
@@ -32,7 +31,7 @@ from mgrgcnn.outcomes.survival import (
     refuse_rows,
     times_in,
 )
-from ..reading.visits import evenly
+from ..reading.visits import RECORD, evenly
 
 # %% ../../nbs/03_outcomes/07_illness_death.ipynb #d5dc5f31
 class Record(NamedTuple):
@@ -408,8 +407,8 @@ class IllnessDeath(TimeToEvent):
     @property
     def judging(self) -> str:
         return (
-            f"{super().judging} An onset counts whether or not a visit found it. Where a subject's state is unknown, "
-            "one linear illness-death fit, the same for every model, weighs the possibilities."
+            f"{super().judging} An onset counts whether or not a visit found it. Where a subject's state is "
+            "unknown, one linear illness-death fit, the same for every model, weighs the possibilities."
         )
 
 

@@ -62,13 +62,13 @@ def as_columns(y: ArrayLike) -> pd.DataFrame:
 
 
 def follow_up_columns_of(y: ArrayLike) -> pd.DataFrame:
-    "The columns of `y` as time, event and any entry: by name, or with the boolean as the event, or by position."
+    "The columns of `y` as time, event and any entry: by name, by type or by position."
     columns = as_columns(y)
     names = [str(name).lower() for name in columns]
     if len(names) not in (2, 3):
         raise InputError(
-            'y should have two columns, the time and the event, such as table[["time", "event"]]; or three, with '
-            "the entry first; or last_well, first_ill, last_alive and died. "
+            'y should have two columns, the time and the event, such as table[["time", "event"]]; or three, '
+            "with the entry first; or last_well, first_ill, last_alive and died. "
             "Otherwise y should be a 1d array with a time and an event, as in scikit-survival."
         )
     if sorted(names) == ["entry", "event", "time"]:
@@ -101,7 +101,7 @@ def event_codes(column: pd.Series, words: Sequence) -> np.ndarray:
     codes, name = as_numbers(column.to_frame())[:, 0], re.sub(r"\W", "_", str(column.name).lower())
     if _EITHER_WAY.fullmatch(name):
         raise InputError(
-            f"Does 1 in {column.name!r} mean censored, or the event? Rename the column to 'censored' or 'event'."
+            f"Does 1 in {column.name!r} mean censored, or the event? Rename it to 'censored' or 'event'."
         )
     if _CENSORED.fullmatch(name):
         if name != "cnsr" and np.nanmax(codes, initial=0) > 1:  # in CDISC's files, each reason has a number
@@ -192,12 +192,13 @@ def check_same_end(fall: np.ndarray, gap: np.ndarray, event: np.ndarray, next_ev
         raise InputError(f"{start} The time looks like the stop of a start and stop layout. {_START_STOP}")
     if (event != next_event).any():
         raise InputError(
-            f"{start} The event is on some of them only, as when the time is the length of each interval. {_START_STOP}"
+            f"{start} The event is on some of them only, as when the time is the length of each interval. "
+            + _START_STOP
         )
     if np.mean(fall == 0) > 0.5:
         raise InputError(
-            f"{start} The time is the whole follow-up, on every row. Subtract the visit's time from it, so that "
-            "it counts from each visit."
+            f"{start} The time is the whole follow-up, on every row. Subtract the visit's time from it, so "
+            "that it counts from each visit."
         )
     error = abs(fall - np.median(fall / gap) * gap)
     is_off = (error > np.median(fall) / 2) & (np.mean(error <= 0.01 * abs(fall)) >= 0.9)

@@ -689,7 +689,7 @@ The multiple-graph recurrent graph CNN, for follow-up: with censoring, competing
 Its `y` takes one of these forms:
 
 - `time` and `event`, which is 0 for censored and from 1 for a cause;
-- `entry`, `time` and `event`, by position, for delayed entry; or with `subject` and `visit`, start and stop rows;
+- `entry`, `time` and `event`, by position, for delayed entry, or for start and stop rows of visits;
 - `last_well`, `first_ill`, `last_alive` and `died`, by name and with `entry` if any, for illness and death.
 
 Parameters

@@ -490,8 +490,8 @@ def read_adni(
     -------
     Cohort
         Its table has `id`, `age`, `sex`, the baseline features, and the `time` in months to dementia (`event`
-        1) or to the last visit (`event` 0). With deaths it has `last_well`, `first_ill`, `last_alive` and `died`
-        in their place.
+        1) or to the last visit (`event` 0). With deaths it has `last_well`, `first_ill`, `last_alive` and
+        `died` in their place.
 
     Examples
     --------

@@ -42,8 +42,8 @@ class Cohort:
     features
         The `X` of a model: the features, with `id` and the visit if there is a row per visit.
     outcome
-        The `y` of a model: `time` and `event`; or with deaths, `last_well`, `first_ill`, `last_alive` and `died`;
-        or under the paper's rule, the one column `outcome`.
+        The `y` of a model: `time` and `event`; or with deaths, `last_well`, `first_ill`, `last_alive` and
+        `died`; or under the paper's rule, the one column `outcome`.
     flow
         For each rule, the subjects and columns that it removed, and those that it left.
     horizon
@@ -151,7 +151,7 @@ def _last_alive(last_alive: object, visits: pd.DataFrame, time: str, history: pd
 
 # %% ../../nbs/01_reading/02_visits.ipynb #83bceccd
 def _history(visits: pd.DataFrame, id: str, time: str, baseline: object, **flags: str | None) -> pd.DataFrame:
-    "Every row, timed from its subject's baseline. `flags` names the columns for `ill`, `eligible` and `reverted`."
+    "Every row, timed from its subject's baseline. `flags` names the column of each flag."
     if (subject := visits[id]).isna().any():
         raise InputError(f"Column {id!r} is empty in {subject.isna().sum()} rows. Every visit needs a subject.")
     times = pd.Series(visit_times(visits[time]))
@@ -217,8 +217,8 @@ def check_equal_follow_up(history: pd.DataFrame) -> None:
     late = latest["death"] - latest["time"] > 1.5 * gaps[gaps > 0].quantile(0.95)
     if late.sum() > max(len(latest) / 20, 2):
         raise InputError(
-            f"{late.sum()} of {len(latest)} deaths came long after the last visit, as from a register. The living "
-            "must be followed as long: pass last_alive=, a column or the date on which the register closed."
+            f"{late.sum()} of {len(latest)} deaths came long after the last visit, as from a register. The "
+            "living must be followed as long: pass last_alive=, a column or the date the register closed."
         )
 
 # %% ../../nbs/01_reading/02_visits.ipynb #f8197c54
