@@ -239,3 +239,18 @@ def test_a_folder_and_a_merged_file_of_the_same_people_agree(tmp_path, rule):
     shared = separate.filter(regex="^(?!age|CENTILOIDS|SUMMARY)")
     pd.testing.assert_frame_equal(shared, merged[shared.columns])
     assert shared.shape[1] > 15 and (separate["age"] - merged["age"]).abs().max() < 0.15
+
+
+def test_deaths_by_rid_make_a_record(tmp_path, visits):
+    month = visits["VISCODE"].str[1:].replace("l", "0").astype(int)
+    visits["EXAMDATE"] = (pd.Timestamp("2006-01-01") + pd.to_timedelta(30.4375 * month, "D")).dt.date
+    in_months = read(tmp_path, visits, death={0: 30, 2: 50}).table.set_index("id")
+    assert in_months.loc[0, ["last_well", "first_ill", "last_alive", "died"]].tolist() == [0, 24, 30, 1]
+    assert in_months.loc[3, ["last_well", "last_alive", "died"]].tolist() == [108, 108, 0]
+    pd.DataFrame({"RID": [0, 2], "DTHDATE": ["2008-07-02", "2010-03-03"]}).to_csv(
+        tmp_path / "d.csv", index=False
+    )
+    dated = read(tmp_path, visits, death=tmp_path / "d.csv", last_alive="2016-01-01").table.set_index("id")
+    np.testing.assert_allclose(dated["last_alive"][[0, 2, 3]], [30, 50, 120], atol=0.1)
+    with pytest.raises(mg.InputError, match="RIDs of this download"):
+        read(tmp_path, visits, death={999: 30})

@@ -169,7 +169,7 @@ def test_networks(run, tmp_path):
         ("predict scores.csv --missing -9 age=99", "not both"),
         ("predict scores.csv --encoding klingon", "encoding should be"),
         ("cohort scores.csv --time age", "needs --event, --horizon, --features"),
-        ("cohort scores.csv --adni --death age", "Leave out --death"),
+        ("cohort scores.csv --adni --time age", "Leave out --time"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(run, no_fits, cohort, tmp_path, capsys, line, message):
@@ -273,13 +273,14 @@ def test_visits_become_a_cohort_whose_causes_keep_their_codes(run, capsys):
     visits = mg.datasets.make_visits(300)
     visits.to_csv("visits.csv", index=False)
     options = "--time age --event dementia --horizon 5 --features age sex tau --death age_at_death"
-    assert run(f"cohort visits.csv {options}") == 0
+    assert run(f"cohort visits.csv {options} --last-alive age_last_alive") == 0
     settings = dict(id="id", time="age", event="dementia", horizon=5, features=["age", "sex", "tau"])
-    expected = mg.visits_to_cohort(visits, **settings, death="age_at_death").table
+    expected = mg.visits_to_cohort(visits, **settings, death="age_at_death", last_alive="age_last_alive").table
     pd.testing.assert_frame_equal(mg.read_table("results/cohort.csv"), expected, check_dtype=False)
     advice = capsys.readouterr().out.split("To analyse it: mgrgcnn ")[1].splitlines()[0]
     assert run(f"{advice} {QUICK} cox") == 0 and "auc_5" in pd.read_csv("results/scores.csv")
 
+    expected = mg.datasets.load_pbc()[["id", "time", "event", "age", "bili", "albumin"]]
     expected.rename(columns={"time": "years", "event": "fate"}).to_csv("named.csv", index=False)
     assert run("predict named.csv --outcome fate --time years --horizons 5 10 --positive 2") == 0
     assert run("predict named.csv --model results/model.mgrgcnn --horizons 10 --positive 2 --out new") == 0

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -64,6 +63,9 @@ def as_visits(table):
         table.assign(year=k, marker=table["marker"] + rng.normal(0, 0.1, len(table))) for k in range(3)
     )
     kept = (visits["year"] == 0) | (rng.random(len(visits)) < 0.85)
+    if "time" in visits:
+        visits["time"] -= visits["year"]
+        kept &= ~(visits["time"] < 0)
     return visits[kept].sample(frac=1, random_state=0, ignore_index=True)
 
 
@@ -201,17 +203,15 @@ def test_a_forest_cannot_predict_a_coin_toss_from_a_subjects_other_visits():
 class Witness(Baseline):
     """It keeps the tables that it was fitted on and asked about."""
 
-    subject: Any = None
-    visit: Any = None
     seen = []
 
     def _new_table(self, X):
         self.seen.append(X)
-        return super()._new_table(X[["marker"]])
+        return super()._new_table(X)
 
     def fit(self, X, y):
         self.seen.append(X)
-        return super().fit(X[["marker"]], y)
+        return super().fit(X, y)
 
 
 def test_a_subject_who_moves_site_is_withheld_whole_and_keeps_their_past():
@@ -232,8 +232,9 @@ def test_a_subject_who_moves_site_is_withheld_whole_and_keeps_their_past():
 def test_copied_visits_narrow_no_interval():
     table = table_of("number")
     copied = pd.concat(table[160:].assign(year=k) for k in range(4))
-    once = evaluate(table[:160], "number", test_table=table[160:])
-    often = evaluate(table[:160].assign(year=0), "number", visit="year", test_table=copied)
+    once = evaluate(table[:160], "number", models={"own": Ridge()}, test_table=table[160:])
+    first = table[:160].assign(year=0)
+    often = evaluate(first, "number", models={"own": Ridge()}, visit="year", test_table=copied)
     np.testing.assert_allclose(once.intervals(), often.intervals())
 
 

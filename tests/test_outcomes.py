@@ -52,7 +52,7 @@ def test_gradient_and_curvature_are_the_derivatives_of_the_loss(kind):
         "several": (Softmax(np.zeros(4)), np.arange(60.0) % 4),
         "ordered": (GradeHazards(np.zeros((3, 1)), np.array([2, 0, 3, 1])), np.arange(60.0) % 4),
         "number": (Normal(), rng.normal(5, 3, 60)),
-        "survival": (time_hazards(times, 2, 10, 15), times),
+        "survival": (time_hazards(times, 2, 10, (0, 15)), times),
     }[kind]
     labels, weights = outcome.encode(values), rng.random(60)
     outcome, scores = outcome.fitted(labels, weights), rng.normal(size=(5, 60, outcome.n_outputs))
@@ -160,7 +160,7 @@ def test_every_form_of_y_gives_one_model_and_follow_up_is_no_feature(X):
         (lambda y: y.assign(time=y["time"].mask(y.index == 3)), "time is missing"),
         (lambda y: y.assign(event=y["event"].mask(y.index == 3)), "event is missing"),
         (lambda y: y.assign(event=y["event"].mask(y.index == 3, 9)), "Unknown event code"),
-        (lambda y: y.assign(event=y["event"].map({0: "alive", 1: "dead", 2: "dead"})), "text in 'event'"),
+        (lambda y: y.assign(event=y["event"].map({0: "a", 1: "b", 2: "b"})), "words in 'event' don't say"),
         (lambda y: y.assign(event=1 + y["event"].clip(upper=1)), "as in R"),
         (lambda y: y.assign(event=0), "no events"),
         (lambda y: y["event"], "two columns"),

@@ -73,7 +73,7 @@ def test_dates_unknown_outcomes_and_other_kinds():
         "id",
         "visit",
     }
-    times = pd.DataFrame({"time": 1 + X.index % 7, "event": y})
+    times = pd.DataFrame({"time": 7 - (X["visit"] - pd.Timestamp("2009")).dt.days / 500, "event": y})
     assert np.isfinite(mg.MGRGCNNSurvival(n_updates=5, **BY_VISIT).fit(X, times).predict_risk(X, 3)).all()
     assert np.isfinite(mg.MGRGCNNRegressor(n_updates=5, **BY_VISIT).fit(X, 1.0 * y).predict(X)).all()
 
