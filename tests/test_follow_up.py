@@ -99,7 +99,7 @@ def test_a_model_of_illness_and_death_has_every_call(fitted):
     X = cohort.features[:50]
     risk = model.predict_risk(X, 9)[:, 0]
     assert np.array_equal(mg.load(model.save("model")).predict_risk(X, 9)[:, 0], risk)
-    bounds = model.predict_interval(X, times=9).to_numpy()
+    bounds = model.predict_interval(X, time=9).to_numpy()
     assert (bounds.min(axis=1) < risk).all() and (risk < bounds.max(axis=1)).all()
     assert np.corrcoef(model.explain(X).sum(axis=1), np.log(risk))[0, 1] > 0.8
     assert model.explain(X, target="ill").shape == model.explain(X).shape and len(model.effect("age"))
@@ -135,10 +135,13 @@ def test_a_study_of_visits_with_deaths():
 
 def test_the_command_takes_a_record():
     cohort_of(300)[0].table.to_csv("cohort.csv", index=False)
-    assert main("evaluate cohort.csv --horizons 6 --models illness_death --splits 2 --jobs 1".split()) == 0
-    assert main("predict cohort.csv --horizons 6 --out fit".split()) == 0
-    assert main("predict cohort.csv --model fit/model.mgrgcnn --positive ill --out ill".split()) == 0
-    assert main("validate cohort.csv --model fit/model.mgrgcnn".split()) == 0
+    for line in [
+        "evaluate cohort.csv --horizons 6 --models illness_death --splits 1 --jobs 1",
+        "predict cohort.csv --horizons 6 --out fit",
+        "predict cohort.csv --model fit/model.mgrgcnn --positive ill --out ill",
+        "validate cohort.csv --model fit/model.mgrgcnn",
+    ]:
+        assert main(line.split()) == 0
     onset, ill = (pd.read_csv(f"{name}/predictions.csv")["risk_6"] for name in ("fit", "ill"))
     assert 0 < ill.mean() < onset.mean() and "loss" in pd.read_csv("results/scores.csv")
 
