@@ -109,7 +109,7 @@ class SurvivalBaseline(Encoded, PredictsRisk):
         "Fit on every labelled row."
         table, values, subjects = self._known_rows(X, y, validation)
         inputs = self._inputs(self.model, table)
-        time, event, entry, _ = FollowUp.of(values)
+        time, event, entry, _ = FollowUp.of(self.outcome_.as_seen(values))
         if entry.any() and not has_fit_parameter(self.model, "entry"):
             raise InputError(
                 f"{type(self.model).__name__} can't take delayed entry: its fit has no entry argument."
@@ -155,6 +155,7 @@ class HazardBaseline(Encoded, PredictsRisk):
     def fit(self, X: ArrayLike, y: ArrayLike, validation: ArrayLike | None = None) -> Self:
         "Fit on every labelled row."
         table, values, subjects = self._known_rows(X, y, validation)
+        values = self.outcome_.as_seen(values)
         self.likelihood_ = self.outcome_.hazards(values, MIN_GROUP)
         labels = self.likelihood_.encode(values)
         row, interval = np.nonzero(labels[..., 0])

@@ -334,6 +334,13 @@ class IllnessDeath(TimeToEvent):
             raise InputError("There are no events among the rows that have weight.")
         return three_hazards(values, len(self.codes) > 1, max(min_count, 2), (self.start, self.follow_up))
 
+    def as_seen(self, values: np.ndarray) -> np.ndarray:
+        "Those never seen ill are censored at their last visit, unless they died before another fell due."
+        record, (time, event, entry, _) = Record.of(values), FollowUp.of(values)
+        gap = np.median((record.first_ill - record.last_well)[record.diagnosed])
+        is_known_end = record.diagnosed | ((record.died == 1) & (time <= record.last_well + gap))
+        return np.c_[np.where(is_known_end, time, record.last_well), event * is_known_end, entry]
+
     def needed_to_recalibrate(self, values: np.ndarray) -> dict[str, np.ndarray]:
         return {"an onset": Record.of(values).diagnosed}
 

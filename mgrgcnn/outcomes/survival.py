@@ -319,6 +319,10 @@ class TimeToEvent(Outcome):
     def likelihood(self, values: np.ndarray, min_count: int) -> Likelihood:
         return self.hazards(values, min_count)
 
+    def as_seen(self, values: np.ndarray) -> np.ndarray:
+        "The times and events that a model which knows of no hidden onsets should learn from."
+        return values
+
     def hazards(self, values: np.ndarray, min_count: int) -> TimeHazards:
         "The likelihood of each subject's time and event."
         if not FollowUp.of(values).event.any():
