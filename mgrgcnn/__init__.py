@@ -15,6 +15,7 @@ lazy from .data.imputation import pool
 lazy from .data.summary import plot_missing, summarise
 lazy from .evaluation.study import evaluate
 lazy from .evaluation.validation import validate
+lazy from .outcomes.inspection import inspect
 lazy from .predictor.estimator import MGRGCNN, MGRGCNNRegressor, MGRGCNNSurvival
 lazy from .reading.adni import read_adni
 lazy from .reading.files import read_table
@@ -36,6 +37,7 @@ __all__ = [
     "glm",
     "graphs",
     "impute",
+    "inspect",
     "load",
     "log_normalising_constant",
     "plot_missing",

@@ -154,6 +154,21 @@ class TableModel(BaseEstimator):
         "The columns that the model doesn't use as features, each with the reason."
         return self.encoder_.dropped
 
+    def inspect(self) -> pd.DataFrame:
+        """How the training table was read.
+
+        Returns
+        -------
+        DataFrame
+            As `mg.inspect` gives it: each column's `role`, `kind`, `used`, `changed` and `note`.
+
+        Examples
+        --------
+        >>> model.inspect()
+        """
+        check_is_fitted(self, "encoder_")
+        return self.encoder_.schema.inspect()
+
     def _save(self, path: str | Path, **replacements: Any) -> Path:
         "Write the fitted attributes and the settings, with `replacements` for some of those."
         check_is_fitted(self, "encoder_")

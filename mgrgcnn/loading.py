@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .core.files import read_archive
-lazy from .bdmcmc.posterior import restore_posterior
+lazy from .bdmcmc import posterior
 lazy from .predictor import saving
 
 # %% ../nbs/12_loading.ipynb #5af3b9a9
@@ -34,5 +34,5 @@ def load(path: str | Path) -> Any:
     """
     version, content = read_archive(path)
     if version > 1 and content["kind"] == "network":
-        return restore_posterior(content)
-    return saving.load(path)  # its kinds are declared only now
+        return posterior.load(path)
+    return saving.load(path)  # the kinds in a file are declared only now

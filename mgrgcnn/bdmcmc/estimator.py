@@ -65,7 +65,9 @@ from mgrgcnn.core.tables import (
     listed,
     require_columns,
     subject_codes,
+    trusted_columns,
 )
+from ..data.schema import NETWORK, Schema, learn_nodes, read_schema
 
 # %% ../../nbs/10_bdmcmc/09_estimator.ipynb #f6392cef
 class Reading(NamedTuple):
@@ -75,21 +77,27 @@ class Reading(NamedTuple):
     covariates: pd.DataFrame
     ids: pd.Series | None
     labels: pd.Index  # the nodes' names, as the user's table has them
+    schema: Schema
 
 
-def read_roles(X: ArrayLike, covariates: Sequence[str] | None) -> Reading:
+def read_roles(
+    X: ArrayLike, covariates: Sequence[str] | None, trust: Sequence[str], likelihood: Likelihood
+) -> Reading:
     "Divide a table into its nodes, its covariates and its ids."
     table = as_table(X)
     covariates = as_names(() if covariates is None else covariates)
-    require_columns(table, covariates)
+    require_columns(table, [*covariates, *trusted_columns(trust)])
     ids = id_names(table)
-    is_node = ~table.columns.isin([*ids, *covariates])
+    roles = dict.fromkeys(ids, "id") | dict.fromkeys(covariates, "covariate")
     known = table[covariates].replace("", None).notna().all(axis=1)
     if not known.all():
         warnings.warn(f"{(~known).sum()} rows lack a covariate, and are left out.", stacklevel=3)
         table = table[known]
-    labels = X.columns if isinstance(X, pd.DataFrame) else table.columns
-    return Reading(table.loc[:, is_node], table[covariates], table[ids[0]] if ids else None, labels[is_node])
+    schema = read_schema(table, roles, NETWORK, trust)
+    schema.refuse()
+    nodes = table[schema.features] if likelihood.takes_levels or table.empty else learn_nodes(schema, table)
+    labels = (X.columns if isinstance(X, pd.DataFrame) else table.columns)[table.columns.isin(nodes.columns)]
+    return Reading(nodes, table[covariates], table[ids[0]] if ids else None, labels, schema)
 
 # %% ../../nbs/10_bdmcmc/09_estimator.ipynb #ef039dc6
 class Problem(NamedTuple):
@@ -365,18 +373,22 @@ class BDMCMC(BaseEstimator):
 
     revision: ClassVar[int] = 2  # of the method; a results folder never mixes the trials of two
 
-    def fit(self, X: ArrayLike, y: None = None, covariates: Sequence[str] = ()) -> Self:
+    def fit(
+        self, X: ArrayLike, y: None = None, covariates: Sequence[str] = (), trust: Sequence[str] = ()
+    ) -> Self:
         """Sample the posterior of a table's network. After Ctrl-C, the draws so far are kept.
 
         Parameters
         ----------
         X
-            A table with a row per subject. Cells may be missing. Every column is a node, but `id` and the
-            covariates.
+            A table with a row per subject. Cells may be missing. Every column is a node, but the covariates,
+            ids, dates and totals of other columns. `inspect` lists them.
         y
             Not used.
         covariates
             The columns that shift the variables' means, such as age and site.
+        trust
+            Columns to take as nodes, though they seem to be an id, a date or a total, or to hold codes.
 
         Returns
         -------
@@ -386,11 +398,13 @@ class BDMCMC(BaseEstimator):
         --------
         >>> net.fit(proteins, covariates=["age"])
         """
-        reading = read_roles(X, covariates)
+        reading = read_roles(X, covariates, as_names(trust), choose_likelihood(self.likelihood))
         check_settings(self, len(reading.labels))
         with one_thread():
             problem = table_problem(reading, choose_likelihood(self.likelihood), self.prewhiten)
-        return self._solve(problem, self.n_sweeps)
+        reading.schema.warn()
+        self._solve(problem, self.n_sweeps).posterior_.schema_ = reading.schema
+        return self
 
     def fit_correlation(self, R: ArrayLike, n_subjects: int) -> Self:
         """Sample the posterior from a published matrix, in place of the rows.
@@ -560,4 +574,5 @@ class BDMCMC(BaseEstimator):
     plot_probabilities = _method(Posterior.plot_probabilities)
     plot_evidence = _method(Posterior.plot_evidence)
     plot_graph = _method(Posterior.plot_graph)
+    inspect = _method(Posterior.inspect)
     save = _method(Posterior.save)

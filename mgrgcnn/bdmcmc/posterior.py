@@ -7,12 +7,12 @@ __all__ = ['RESOLUTION', 'ABSENT', 'UNDECIDED', 'PRESENT', 'SAVED', 'DRAW_PARTS'
            'DrawTable', 'tabulate', 'spread_out', 'mean_and_interval', 'node_table', 'shortest_paths', 'subtree_sums',
            'centralities', 'explained_variance', 'Communities', 'find_communities', 'fdr_threshold', 'bayes_factors',
            'verdicts', 'edge_table', 'likeliest_graphs', 'trace_diagnostics', 'some_draws', 'some_weights', 'Posterior',
-           'posterior_of', 'restore_posterior']
+           'posterior_of', 'load']
 
 # %% ../../nbs/10_bdmcmc/07_posterior.ipynb #2f3fab81
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -33,8 +33,9 @@ from .chains import Draw, Run, agree
 from .kernels import HUGE
 from .model import GraphPrior
 from .plots import Blocks
-from ..core.files import write_archive
+from ..core.files import read_archive, write_archive
 from ..core.tables import InputError, check_choice, check_level
+from ..data.schema import Column, Schema
 
 # %% ../../nbs/10_bdmcmc/07_posterior.ipynb #db3ecd8a
 def entries(draw: Draw, partial: bool) -> np.ndarray:
@@ -296,6 +297,7 @@ class Posterior:
     max_difference_: float
     likelihood_: str  # the one that was used,
     columns_: str  # and how it took the columns, in words
+    schema_: Schema | None = None  # of the table, if it was fitted to one
 
     @property
     def variables(self) -> pd.Index:
@@ -663,6 +665,21 @@ class Posterior:
             blocks = labels.map("community {}".format).where(labels.duplicated(keep=False), "on their own")
         return plots.plot_graph(self.to_networkx(fdr), blocks, ax)
 
+    def inspect(self) -> pd.DataFrame:
+        """How the table was read.
+
+        Returns
+        -------
+        DataFrame
+            As `mg.inspect` gives it: each column's `role`, `kind`, `used`, `changed` and `note`.
+
+        Examples
+        --------
+        >>> net.inspect()
+        """
+        nodes = {str(name): Column("number", [], None, role="node") for name in self.variables}
+        return (self.schema_ or Schema(nodes, {})).inspect()
+
     def save(self, path: str | Path) -> Path:
         """Write the posterior to one file, which holds no subject's row. `mg.load` opens it.
 
@@ -681,6 +698,7 @@ class Posterior:
         """
         content = {name: getattr(self, f"{name}_") for name in SAVED} | {
             "kind": "network",
+            "schema": self.schema_,
             "variables": [name if isinstance(name, int | float) else str(name) for name in self.variables],
             "probabilities": squareform(self.edge_probabilities_),
             "draws": [{part: getattr(draw, part) for part in DRAW_PARTS} for draw in self.draws_],
@@ -708,11 +726,13 @@ def posterior_of(run: Run, prior: GraphPrior, labels: pd.Index, likelihood: str,
     )
 
 
-def restore_posterior(content: Mapping) -> Posterior:
-    "The posterior whose archive holds `content`."
+def load(path: str | Path) -> Posterior:
+    "The posterior that `Posterior.save` wrote."
+    content = read_archive(path)[1]
     names = content["variables"]
     return Posterior(
         pd.DataFrame(squareform(content["probabilities"]), names, names),
         [Draw(**parts) for parts in content["draws"]],
         **{f"{name}_": content[name] for name in SAVED},
+        schema_=content.get("schema"),
     )

@@ -20,6 +20,9 @@ lazy from .folder import output_folder
 
 # %% ../../nbs/15_cli/04_main.ipynb #f0174cc5
 def _run(args: Namespace) -> int:
+    if args.command == "inspect":  # the one that writes nothing
+        print(commands.inspect(args))
+        return 0
     with output_folder(args) as out:
         text, status = getattr(commands, args.command)(args, out)
     print(text)

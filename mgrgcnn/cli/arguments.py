@@ -46,7 +46,8 @@ def _add_table(parser: ArgumentParser) -> None:
         "--trust",
         **_COLUMNS,
         help="columns to accept though they look like an id, a date or the length of follow-up, "
-        "hold a far-off 999, or differ from a saved model's",
+        "hold a far-off 999, or differ from a saved model's; a name settles one doubt, "
+        "and bmi:changed the one that it names",
     )
     add = parser.add_argument_group("reading the file").add_argument
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if it is ambiguous")
@@ -185,6 +186,7 @@ def _add_cohort(parser: ArgumentParser) -> None:
 
 # %% ../../nbs/15_cli/00_arguments.ipynb #26558200
 _COMMANDS = {
+    "inspect": ("show how each column is read, and list every problem", [_add_table, _add_outcome]),
     "evaluate": (
         "score MG-RGCNN against the baselines, and write a report",
         [_add_table, _add_outcome, _add_study, _add_review, _add_seed, _add_jobs],
@@ -215,6 +217,6 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (purpose, parts) in _COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
-        for add_part in [*parts, _add_output]:
+        for add_part in parts if name == "inspect" else [*parts, _add_output]:
             add_part(command)
     return parser

@@ -16,7 +16,8 @@ import pandas as pd
 
 from ..contract import TableModel, outcome_of
 from ..core.tables import InputError, as_names, as_table, id_names, require_columns
-from ..data.encoding import OddRows, changed_columns, odd_cells, patient_flags, refuse_changes
+from ..data.encoding import OddRows, odd_cells, patient_flags, refuse_changes
+from ..data.schema import TableWarning
 from ..evaluation.trials import LINEUPS, told
 from ..outcomes.cohort import check_cohort
 from ..outcomes.outcome import Outcome
@@ -44,7 +45,8 @@ def fit_table(
         attributes, trust=trust, random_state=random_state
     )
     model = told(estimator, positive=cohort.outcome.event, **cohort.model_settings())
-    model.fit(cohort.inputs(model), cohort.y)
+    with warnings.catch_warnings(action="ignore", category=TableWarning):  # the cohort has given it
+        model.fit(cohort.inputs(model), cohort.y)
     model.encoder_.schema.roles |= cohort.columns | dict(zip(["id"], id_names(table, id), strict=False))
     return model
 
@@ -100,12 +102,11 @@ def _roles(model: Any, table: pd.DataFrame, **named: str | None) -> dict[str, st
 
 def _checked(model: Any, table: pd.DataFrame, trust: Sequence[str]) -> tuple[Any, pd.Series]:
     "A model that trusts these columns too, and each row's flag."
-    if isinstance(model, DefaultModel):
-        model = copy(model).set_params(trust=[*as_names(model.trust), *trust])
-        return model, model.flags(table)
-    odd = odd_cells(model.encoder_, table)  # the paper's model makes no such check itself
-    refuse_changes(changed_columns(model.encoder_, table, odd), trust)
-    return model, patient_flags(odd)
+    trust = [*as_names(getattr(model, "trust", ())), *trust]
+    for text in refuse_changes(model.encoder_, table, trust):  # the paper's model makes no such check itself
+        warnings.warn(text, stacklevel=3)
+    lenient = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
+    return lenient, patient_flags(odd_cells(model.encoder_, table))
 
 # %% ../../nbs/15_cli/02_scoring.ipynb #4a6b98ee
 class Completion(NamedTuple):

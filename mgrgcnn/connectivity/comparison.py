@@ -44,7 +44,17 @@ from mgrgcnn.connectivity.summaries import (
 from ..core.files import write_atomically, write_csv
 from ..core.parallel import one_thread, spawn_seeds
 from ..core.plots import plain, result_html, result_text, settings_table, write_page
-from ..core.tables import InputError, as_table, check_choice, check_count
+from mgrgcnn.core.tables import (
+    InputError,
+    as_names,
+    as_table,
+    check_choice,
+    check_count,
+    require_columns,
+    trusted_columns,
+    trusting,
+)
+from ..data.schema import NETWORK, Schema, learn_nodes, read_schema
 
 # %% ../../nbs/11_connectivity/07_comparison.ipynb #6256e992
 ALPHA = 0.05
@@ -93,7 +103,7 @@ def node_list(groups: NetworkComparison, most: int | None = None) -> str:
     names = groups.variables.tolist()
     left_out = groups.settings["left_out"]
     shown = ", ".join(names[:most]) + (" and so on" if len(names[:most]) < len(names) else "")
-    others = f" Left out, as covariates or ids: {', '.join(left_out)}." if left_out else ""
+    others = f" Left out, as covariates, ids or totals: {', '.join(left_out)}." if left_out else ""
     return f"{_counted(len(names), 'node')}: {shown}.{others}"
 
 
@@ -184,6 +194,7 @@ def write_report(groups: NetworkComparison, path: str | Path) -> Path:
             "Every group is measured on the edges of the pooled network, so its size doesn't affect these.",
         ),
         "Methods": [methods(groups), node_list(groups)],
+        "How the table was read": groups.schema.section(),
         "Each group's network": [
             "A smaller group shows fewer edges because it has less evidence. Lines show the strongest only.",
             groups.convergence().drop(columns=["likelihood", "variables"]),
@@ -257,6 +268,7 @@ class NetworkComparison:
     settings: dict[str, Any]
     warnings: list[str]
     seconds: dict[str, float]  # spent on the `networks` and on the `tests`
+    schema: Schema
 
     @property
     def p_value(self) -> float:
@@ -273,6 +285,20 @@ class NetworkComparison:
     @cached_property
     def _nodes(self) -> pd.DataFrame:
         return by_group({group: nodes_of(posterior) for group, posterior in self._posteriors.items()})
+
+    def inspect(self) -> pd.DataFrame:
+        """How the table was read.
+
+        Returns
+        -------
+        DataFrame
+            As `mg.inspect` gives it: each column's `role`, `kind`, `used`, `changed` and `note`.
+
+        Examples
+        --------
+        >>> groups.inspect()
+        """
+        return self.schema.inspect()
 
     def verdict(self) -> str:
         """Say in plain words whether the networks differ, and where.
@@ -727,15 +753,30 @@ def read_groups(
     variables: Sequence[str] | None,
     covariates: Sequence[str] | None,
     id: str | None,
-) -> tuple[pd.DataFrame, Roles, list[str]]:
-    "The rows of a table that can be used, its columns' roles, and notes on what was left out."
+    trust: list[str],
+) -> tuple[pd.DataFrame, Roles, Schema, list[str]]:
+    "The rows of a table that can be used, its columns' roles, its schema, and notes on what was left out."
     frame = as_table(table)
     roles = assign_roles(frame, group, variables, covariates, id)
     has_group = ordered_codes(frame[group])[0] >= 0
     has_covariates = frame[roles.covariates].replace("", None).notna().all(axis=1)
     usable = has_group & has_covariates & frame[roles.nodes].notna().any(axis=1)
     note = f"{(~usable).sum()} rows are left out: they lack the group, a covariate or every variable."
-    return frame[usable].reset_index(drop=True), roles, [] if usable.all() else [note]
+    frame = frame[usable].reset_index(drop=True)
+    require_columns(frame, trusted_columns(trust))
+    others = dict.fromkeys(frame.columns.difference(roles.nodes), "ignored") | {group: "group"}
+    others |= dict.fromkeys(roles.covariates, "covariate") | dict.fromkeys(roles.ids, "id")
+    named = trusting(() if variables is None else roles.nodes, NETWORK.leaves_out)
+    schema = read_schema(frame, others, NETWORK, [*trust, *named])
+    schema.refuse()
+    for name in roles.left_out:
+        schema.columns[name].record("left out: a covariate or a label, unless named in variables=")
+    people = pd.factorize(frame[roles.ids[0]], use_na_sentinel=False)[0] if roles.ids else None
+    nodes = learn_nodes(schema, frame, people) if len(frame) else frame[schema.features]
+    left_out = roles.left_out + [name for name in roles.nodes if name not in nodes]
+    roles = roles._replace(nodes=nodes.columns.tolist(), left_out=left_out)
+    frame = pd.concat([frame.drop(columns=roles.nodes), nodes], axis=1)
+    return frame, roles, schema, ([] if usable.all() else [note]) + schema.summary()
 
 
 def _shuffling(table: pd.DataFrame, roles: Roles, contrasts: list[Contrast]) -> str:
@@ -764,6 +805,7 @@ def compare_networks(
     covariates: Sequence[str] | None = None,
     *,
     id: str | None = None,
+    trust: Sequence[str] = (),
     contrast: ContrastSetting = None,
     joint: bool = True,
     blocks: Blocks = None,
@@ -783,11 +825,13 @@ def compare_networks(
     group
         A column of up to ten groups, or a number such as age, which gives a trend.
     variables
-        The nodes; by default every numeric or ordered column that doesn't look like a covariate or an id.
+        The nodes; by default every numeric or ordered column that isn't a covariate, an id or a total.
     covariates
         The columns to adjust for; by default `age`, `sex` and a site.
     id
         The column of subjects, by default `id`. If it repeats, rows are a subject's visits or time series.
+    trust
+        Columns that only seem to be an id, a date or a total, or to hold codes for a missing cell.
     contrast
         By default each pair of groups. Or "trend"; or weights by group that sum to zero; or several such
         mappings, by name.
@@ -819,7 +863,7 @@ def compare_networks(
     >>> groups = mg.compare_networks(brains.table, model=mg.BDMCMC(n_sweeps=60), n_permutations=99, **about)
     >>> groups.p_value
     """
-    frame, roles, notes = read_groups(table, group, variables, covariates, id)
+    frame, roles, schema, notes = read_groups(table, group, variables, covariates, id, as_names(trust))
     names = pd.Index(roles.nodes)
     model = clone(BDMCMC() if model is None else model).set_params(n_jobs=n_jobs, progress=progress)
     check_settings(model, len(names))
@@ -856,4 +900,6 @@ def compare_networks(
     settings |= {"joint": joint and model.edge_prior is None, "shuffled": _shuffling(frame, roles, contrasts)}
     settings |= {"n_permutations": n_permutations, "random_state": random_state}
     sizes = dict(zip(samples.names, samples.rows.groupby("group")["subject"].nunique().tolist(), strict=True))
-    return NetworkComparison(networks, findings, pooled, sizes, blocks, coordinates, settings, notes, seconds)
+    return NetworkComparison(
+        networks, findings, pooled, sizes, blocks, coordinates, settings, notes, seconds, schema
+    )

@@ -31,7 +31,7 @@ from mgrgcnn.bdmcmc.data import (
     residuals,
     tie_chances,
 )
-from ..core.privacy import MIN_GROUP, lone_cells, without_lone_categories
+from ..core.privacy import MIN_GROUP
 from mgrgcnn.core.tables import (
     InputError,
     as_names,
@@ -47,23 +47,26 @@ from mgrgcnn.core.tables import (
     spelled,
     subject_codes,
 )
-from ..data.schema import identifies
 
 # %% ../../nbs/11_connectivity/00_samples.ipynb #7ecd2b45
-_COVARIATE_NAME = re.compile(
-    r"age(_?(at|in|bl|years|yrs|months)\w*)?|(pt)?(sex|gender)|(fe)?male|(pt|years_?(of)?_?)?educ\w*|handedness"
-    r"|e?tiv|e?icv|\w*intra_?cranial\w*|brainseg\w*|(mean_?)?(fd|motion)|field_?strength|fldstreng|apoe\w*"
-    r"|group|arm|cohort|diagnosis|dx|outcome|race|ethnicity|visit\w*|session|wave|run|time(_?point)?|t|tr|frame"
+_KNOWN_NAME = re.compile(
+    r"age(_?(at|in|bl|years|yrs|months)\w*)?|(pt)?(sex|gender)|outcome|time|pteducat|apoe4|fldstreng"
+    r"|e?tiv|e?icv|\w*intra_?cranial_?vol\w*|brainseg\w*|mean_?fd|framewise_displacement"
+)
+_PROPOSING_NAME = re.compile(
+    r"(fe)?male|(years_?(of)?_?)?educ\w*|handedness|apoe\w*|group|arm|cohort|diagnosis|dx|race|ethnicity"
+    r"|visit\w*|session|wave|run|time_?point|t|tr|frame"
 )
 
 
 def looks_like_no_node(column: pd.Series) -> bool:
-    "Whether a column seems to be a covariate, an id or a date."
+    "Whether a column seems to be a covariate or a label."
     name = str(column.name)
     plain = re.sub(r"\W", "_", name.strip().lower())
-    return bool(
-        _COVARIATE_NAME.fullmatch(plain) or names_a_place(name) or named_like_id(name) or identifies(column)
-    )
+    if _KNOWN_NAME.fullmatch(plain) or names_a_place(name):
+        return True
+    is_proposed = bool(_PROPOSING_NAME.fullmatch(plain)) or named_like_id(name)
+    return is_proposed and not (column.dtype.kind == "f" and (column.dropna() % 1).any())
 
 
 class Roles(NamedTuple):
@@ -229,26 +232,11 @@ def _as_innovations(samples: Samples) -> Samples:
     return replace(samples.where(kept), values=innovations.T)
 
 # %% ../../nbs/11_connectivity/00_samples.ipynb #8420a606
-def _without_lone_values(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    values = values.copy()
-    for column in values.T:
-        if (lone := lone_cells(column, subjects, MIN_GROUP)).any():
-            rest = np.unique(column[~lone & ~np.isnan(column)])
-            if len(rest) == 1:  # keep only whether each lies above or below the common value
-                column[lone] = rest[0] + np.sign(column[lone] - rest[0])
-            else:
-                column[lone] = np.nan
-    return values
-
-
 def prepare_samples(table: pd.DataFrame, roles: Roles, likelihood: Likelihood) -> Samples:
     "The samples of a table whose group and covariates have no gaps."
-    people = pd.factorize(table[roles.ids[0]], use_na_sentinel=False)[0] if roles.ids else np.arange(len(table))
-    labels = [name for name in roles.covariates if is_categorical(table[name])]
-    table = table.assign(**{name: without_lone_categories(table[name], people, MIN_GROUP) for name in labels})
     rows, names = describe_rows(table, roles)
     nodes = pd.Index(roles.nodes)
-    values = _without_lone_values(check_variables(table[nodes], likelihood), rows["subject"].to_numpy())
+    values = check_variables(table[nodes], likelihood)
     for group, name in enumerate(names):
         own = values[rows["group"] == group]
         is_flat = np.fmin.reduce(own) == np.fmax.reduce(own)

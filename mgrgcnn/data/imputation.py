@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['AMPLE_ROWS', 'N_CANDIDATES', 'MOST_DIMENSIONS', 'COARSE', 'BLOCK', 'N_SWEEPS', 'BURN_IN', 'MAX_CHANNELS',
            'draw_gaussian', 'draw_between', 'draw_coarse', 'draw_donors', 'draw_matches', 'IncompleteColumn', 'Imputer',
-           'Coded', 'code_column', 'impute', 'pool']
+           'Coded', 'code_column', 'Imputations', 'impute', 'pool']
 
 # %% ../../nbs/02_data/04_imputation.ipynb #9ec3423f
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -37,11 +36,11 @@ from mgrgcnn.core.tables import (
     id_names,
     is_numeric,
     listed,
-    refuse_codes,
     require_columns,
+    trusted_columns,
 )
 from .completion import conditional
-from .schema import identifies
+from .schema import IMPUTATION, Schema, read_schema
 
 # %% ../../nbs/02_data/04_imputation.ipynb #160be9ab
 AMPLE_ROWS = 5  # for each channel
@@ -241,23 +240,31 @@ def code_column(column: pd.Series) -> Coded:
         return Coded(*pd.factorize(as_numbers(column.to_frame())[:, 0], sort=True))
     return Coded(category_codes(column)[0], None)
 
-# %% ../../nbs/02_data/04_imputation.ipynb #98b60b21
-def _usable_columns(table: pd.DataFrame, trust: list[str]) -> dict[str, Coded]:
-    "The columns that take part. It warns of any other that has gaps."
-    require_columns(table, trust)
-    ids = id_names(table)
-    names = [name for name in table if name in trust or not (name in ids or identifies(table[name]))]
-    refuse_codes(table[names], trust)
-    coded = {name: code_column(table[name]) for name in names}
+# %% ../../nbs/02_data/04_imputation.ipynb #a4b9435b
+def _usable_columns(table: pd.DataFrame, trust: list[str]) -> tuple[Schema, dict[str, Coded]]:
+    "A table's schema, and the columns that take part."
+    require_columns(table, trusted_columns(trust))
+    schema = read_schema(table, dict.fromkeys(id_names(table), "id"), IMPUTATION, trust)
+    schema.refuse()
+    coded = {name: code_column(table[name]) for name in schema.features}
     fewest = max(min_group(len(table)), 2)
-    usable = {name: column for name, column in coded.items() if (column.codes >= 0).sum() >= fewest}
-    if left := [name for name in table if name not in usable and table[name].isna().any()]:
-        warnings.warn(
-            f"Gaps remain in {listed(left)}: ids, dates and columns with under {fewest} values are left "
-            "as they are. List a measurement that only looks like an id or a date under trust=.",
-            stacklevel=3,
-        )
-    return usable
+    for name, column in coded.items():
+        if (column.codes >= 0).sum() < fewest:
+            schema.columns[name].leave_out(f"under {fewest} values")
+    for name, known in schema.columns.items():
+        if known.unused and table[name].isna().any():
+            known.record("its gaps remain")
+    return schema, {name: coded[name] for name in schema.features}
+
+
+class Imputations(list[pd.DataFrame]):
+    "The completed tables, as a list."
+
+    schema: Schema
+
+    def inspect(self) -> pd.DataFrame:
+        "How the table was read, as `mg.inspect` gives it."
+        return self.schema.inspect()
 
 # %% ../../nbs/02_data/04_imputation.ipynb #7b65bc52
 def _completed(table: pd.DataFrame, columns: dict[str, Coded], drawn: list[np.ndarray]) -> pd.DataFrame:
@@ -295,7 +302,7 @@ def impute(
     n_imputations: int = 20,
     random_state: Seed = None,
     trust: Sequence[str] = (),
-) -> list[pd.DataFrame]:
+) -> Imputations:
     """Fill a table's missing cells several times over, for an analysis that allows for the doubt.
 
     Analyse each copy, and combine the results with `pool`. It assumes that cells are missing at random, and
@@ -316,6 +323,7 @@ def impute(
     -------
     list of DataFrame
         Copies of `table`, each with its own draw in the missing cells. A draw is a value that its column has.
+        The list's `inspect()` shows how the table was read.
 
     Examples
     --------
@@ -326,12 +334,15 @@ def impute(
     names = table.columns if isinstance(table, pd.DataFrame) else as_table(table).columns
     table = as_table(table)
     rng = np.random.default_rng(spawn_seeds(random_state, 1))
-    columns = _usable_columns(table, as_names(trust))
+    schema, columns = _usable_columns(table, as_names(trust))
+    schema.warn()
     if sum(column.n_channels for column in columns.values()) > MAX_CHANNELS:
         raise InputError(f"impute takes up to {MAX_CHANNELS:,} columns, counting each category. Select some.")
     with one_thread():  # the products are too small to share out
         draws = _draws(list(columns.values()), n_imputations, rng)
-        return [_completed(table, columns, levels).set_axis(names, axis=1) for levels in draws]
+        tables = Imputations(_completed(table, columns, levels).set_axis(names, axis=1) for levels in draws)
+    tables.schema = schema
+    return tables
 
 # %% ../../nbs/02_data/04_imputation.ipynb #6f426d75
 type Fit = Any  # a statsmodels result; they share their attributes, but no class

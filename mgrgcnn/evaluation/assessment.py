@@ -58,6 +58,20 @@ class Assessment(ABC):
     def verdict(self) -> str:
         "The finding, in plain words."
 
+    def inspect(self) -> pd.DataFrame:
+        """How the table was read.
+
+        Returns
+        -------
+        DataFrame
+            As `mg.inspect` gives it: each column's `role`, `kind`, `used`, `changed` and `note`.
+
+        Examples
+        --------
+        >>> result.inspect()
+        """
+        return self.cohort.schema.inspect()
+
     @property
     def outcome(self) -> Outcome:
         "What was predicted."

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['LATER_DEFAULTS', 'FORMAT_VERSION', 'LIBRARIES', 'Reading', 'fingerprint', 'readings', 'PickleHasher', 'baseline_name',
-           'released_defaults', 'matches', 'was_scored_on', 'began_in_format_1', 'format_1_cohort', 'revision',
-           'libraries', 'Checkpoints']
+           'released_defaults', 'matches', 'was_scored_on', 'began_in_format_1', 'format_1_cohort', 'resumed_cohort',
+           'revision', 'libraries', 'Checkpoints']
 
 # %% ../../nbs/13_evaluation/03_resuming.ipynb #33065740
 import copyreg
@@ -30,8 +30,8 @@ from joblib.hashing import NumpyHasher
 from ..baselines.classical import CLASSICAL, REGRESSORS
 from ..core.files import sole_use, write_atomically
 from ..core.parallel import Split
-from ..core.tables import InputError, category_codes, listed, require_columns
-from ..data.schema import follow_up_columns
+from ..core.tables import InputError, category_codes, listed, require_columns, trusted_columns, trusting
+from ..data.schema import PREDICTION
 from .trials import Trial
 from ..outcomes.classes import positive_class
 from ..outcomes.cohort import CheckedCohort, check_cohort
@@ -252,14 +252,17 @@ def format_1_cohort(
     classes = category_codes(table[outcome])[1]
     trust = settings.pop("trust")
     event = classes[-1] if positive is None and len(classes) == 2 else positive
-    cohort = check_cohort(table, outcome, id, positive=event, trust=list(table), **settings)
+    cohort = check_cohort(table, outcome, id, positive=event, trust=trusting(table), **settings)
     equal = pd.factorize(pd.util.hash_pandas_object(cohort.X, index=False))[0]
     units = equal if (cohort.X.nunique() > 20).sum() >= 4 else np.arange(len(equal))
     faults = {
         f"predicts {event!r}, which may not be the event": event is not positive
         and positive_class(classes) != 1,
         "tests on copies of its training rows": units.max() > cohort.units.max(),
-        "takes the length of follow-up for a feature": follow_up_columns(cohort.X, trust),
+        "takes the length of follow-up for a feature": any(
+            "follow-up" in column.trusted and name not in trust
+            for name, column in cohort.schema.columns.items()
+        ),
     }
     cohort.warnings += [
         f"This study was begun by version 0.1.0, and {fault}. Use another folder to mend that."
@@ -267,6 +270,28 @@ def format_1_cohort(
         if found
     ]
     cohort.units = units
+    return cohort
+
+# %% ../../nbs/13_evaluation/03_resuming.ipynb #f3a7a521
+def resumed_cohort(
+    folder: str | Path, table: pd.DataFrame, outcome: str, id: str | None, positive: Any, **settings: Any
+) -> CheckedCohort:
+    "The cohort of a study in a results folder, read as it was when the study began."
+    if not (path := Path(folder, "trials", "study.json")).exists():
+        return check_cohort(table, outcome, id, positive=positive, **settings)
+    trust, doubts = settings.pop("trust"), []
+    codes, classes = category_codes(table[outcome]) if outcome in table else (np.empty(0), [])
+    if positive is None and len(classes) == 2 and not getattr(table[outcome].dtype, "ordered", False):
+        for number, event in enumerate(classes):
+            values = np.where(codes < 0, np.nan, codes == number)
+            if positive_class(classes) is None and fingerprint(values) == _read(path).get("outcome"):
+                positive, doubts = event, [f"predicts {event!r}, which may not be the event"]
+    answers = [*trust, *trusting(table, PREDICTION.asks)]
+    cohort = check_cohort(table, outcome, id, positive=positive, trust=answers, **settings)
+    asked = [name for name, column in cohort.schema.columns.items() if column.trusted]
+    if asked := [name for name in asked if name not in [*trusted_columns(trust), settings["visit"]]]:
+        doubts.append(f"takes {listed(asked)} as given, which a new study would ask about")
+    cohort.warnings += [f"This stored study {doubt}. Use another folder to mend that." for doubt in doubts]
     return cohort
 
 # %% ../../nbs/13_evaluation/03_resuming.ipynb #9229160d

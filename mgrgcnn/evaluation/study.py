@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,9 @@ lazy from matplotlib.axes import Axes
 
 from ..core.parallel import Split, run_parallel, spawn_seeds
 from ..core.plots import described, settings_table, write_page
-from ..core.privacy import MIN_GROUP, min_group
+from ..core.privacy import MIN_GROUP
 from ..core.tables import InputError, as_names, as_table, attribute_names, check_choice, check_count
-from ..data.encoding import fit_encoder
-from ..data.schema import learn_schema
+from ..data.encoding import Encoder
 from .assessment import Assessment
 from .comparison import Test, estimate, paired_tests, replicates, verdict
 from .estimates import Scored, interval, subgroups_of, to_fit
@@ -41,7 +40,7 @@ from mgrgcnn.evaluation.report import (
     site_faults,
     with_interval,
 )
-from .resuming import Checkpoints, began_in_format_1, format_1_cohort
+from .resuming import Checkpoints, began_in_format_1, format_1_cohort, resumed_cohort
 from mgrgcnn.evaluation.trials import (
     SECOND_TABLE,
     Models,
@@ -322,8 +321,7 @@ class Study(Assessment):
         rows = is_known(self.cohort.values)
         if self.settings.get("design") == SECOND_TABLE:
             rows &= ~self.splits[0].test
-        schema = learn_schema(self.cohort.X, min_group(self.cohort.count(rows)), subjects=self.cohort.subjects)
-        n_parameters = len(fit_encoder(self.cohort.X, schema=schema).sources)  # rare categories don't count
+        n_parameters = len(Encoder(self.cohort.schema, np.zeros(1), np.ones(1)).sources)
         return to_fit(self._tested(model)[1], n_parameters, self.cohort.count(rows))
 
     def importance(self, model: str | None = None) -> pd.DataFrame:
@@ -505,6 +503,16 @@ def _subgroups(study: Study, by: str | Sequence[str] | None) -> list:
     return [text, *narrow(with_interval(groups).unstack("subgroup", sort=False))]
 
 
+def _shown_graphs(study: Study) -> pd.DataFrame:
+    "The graphs, with a category that one or two subjects have under its column's name alone."
+    columns, graphs = study.cohort.schema.columns, study.graphs()
+    common = {*columns, *(f"{name}={level}" for name, column in columns.items() for level in column.levels)}
+    shown = [
+        [name if name in common else name.partition("=")[0] for name in names] for names in graphs["features"]
+    ]
+    return graphs.assign(features=pd.Series(shown, dtype=object))
+
+
 def study_sections(
     study: Study, flow: pd.DataFrame | None, threshold: float | None, subgroups: str | Sequence[str] | None
 ) -> dict[str, list]:
@@ -525,6 +533,10 @@ def study_sections(
             *([] if flow is None else [flow.reset_index()]),
             *participants_section(study.cohort, columns, study.splits),
         ],
+        "How the table was read": [
+            *study.cohort.schema.section(),
+            "The changes to rare and extreme values are the default model's. Other models take them as given.",
+        ],
         "Performance": _performance(study),
         "Paired tests": [
             f"Each model's {study.outcome.metrics[study.metric].title} less that of {study.reference}. Rely on "
@@ -536,7 +548,7 @@ def study_sections(
         **outcome_sections(study, _SECTIONS),
         **of_reference,
         "By sex and age" if subgroups is None else "Subgroups": by_group,
-        "Graphs": graphs_section(study.graphs(), study.models, study.trials),
+        "Graphs": graphs_section(_shown_graphs(study), study.models, study.trials),
         "Settings": [
             settings_table({name: value for name, value in study.settings.items() if name != "seeds"}),
             pd.DataFrame(models.items(), columns=["model", "settings"]),
@@ -629,7 +641,7 @@ def evaluate(
     positive
         The event, if the words of two classes don't say; or its code, by default 1.
     trust
-        Features that only look like an id, a date or the length of follow-up.
+        Features that only seem to be an id, a date or the length of follow-up, or to hold codes.
     folder
         Where to store each trial. The same call then resumes a study, or opens a finished one.
     n_jobs
@@ -665,8 +677,8 @@ def evaluate(
         if attributes is None:  # it knew these names in lower case only
             attributes = [name for name in ("age", "sex") if name in both and name not in aside]
     else:
-        cohort = check_cohort(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
-        cohort.empty_lone_cells()
+        read = check_cohort if folder is None else partial(resumed_cohort, folder)
+        cohort = read(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
     settings: dict[str, Any] = dict(cohort.columns)
     if source and "time" in settings:
         horizons = source.horizon if horizons is None else horizons
@@ -679,7 +691,9 @@ def evaluate(
         horizons, [(cohort.values[rows], cohort.subjects[rows]) for rows in parts]
     )
     attributes = attribute_names(cohort.X, attributes)
-    cohort.notes += [f"{name!r} is not used: {why}." for name, why in fit_encoder(cohort.X).dropped.items()]
+    cohort.schema.assign("attribute", attributes)
+    for name in aside:
+        cohort.schema.columns[name].role = cohort.schema.columns[name].unused = "site"
     design, tests, sites = choose_design(cohort, both[hold_out] if aside else None, second, n_splits)
     cohort.warnings += shift_warnings(cohort.X, tests, sites)
     for text in cohort.warnings:

@@ -34,8 +34,10 @@ from mgrgcnn.core.tables import (
     listed,
     require_columns,
     spelled,
+    trusting,
 )
-from ..data.encoding import OddRows, changed_columns, fit_encoder, odd_cells
+from ..data.encoding import OddRows, changed_columns, fit_encoder
+from ..data.schema import TableWarning
 from ..outcomes.classes import Number, SeveralClasses, TwoClasses
 from ..outcomes.cohort import CheckedCohort
 from ..outcomes.metrics import operating_point, youden_threshold
@@ -116,7 +118,7 @@ def shift_warnings(X: pd.DataFrame, tests: list, sites: list[str] | None) -> lis
     ):
         if test is not None:
             encoder = fit_encoder(X[~test])
-            if changed := changed_columns(encoder, X[test], odd_cells(encoder, X[test])):
+            if changed := changed_columns(encoder, X[test]):
                 found.append(f"{name} is unlike the others in {listed(changed)}: other units or codes?")
     return found
 
@@ -235,9 +237,10 @@ def fit_and_predict(
         risk = model.predict_proba(X)[:, 1]
         return risk[split.test], risk[split.validation], _records(model, X[withheld])
     if "trust" in model.get_params(deep=False):  # the study has checked the columns, and reports any shift
-        model.set_params(trust=tuple(X.columns))
+        model.set_params(trust=tuple(trusting(X.columns)))
     usable = ~withheld
-    model.fit(X[usable], outcome.as_y(values[usable]))
+    with warnings.catch_warnings(action="ignore", category=TableWarning):  # the study has given it
+        model.fit(X[usable], outcome.as_y(values[usable]))
     with warnings.catch_warnings(action="ignore", category=OddRows):
         predicted = outcome.predict(model, X[withheld])[split.test[withheld]]
         records = _records(model, X[withheld])

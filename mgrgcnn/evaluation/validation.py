@@ -20,9 +20,9 @@ lazy from matplotlib.axes import Axes
 from ..contract import TableModel, outcome_of
 from ..core.plots import described, settings_table, write_page
 from ..core.privacy import MIN_GROUP, count_subjects
-from ..core.tables import InputError, as_names, as_table, require_columns
-from ..data.encoding import OddRows, changed_columns, odd_cells, patient_flags, refuse_changes
-from ..data.schema import copy_groups, subject_column
+from ..core.tables import InputError, as_names, as_table, id_names, require_columns
+from ..data.encoding import OddRows, odd_cells, patient_flags, refuse_changes
+from ..data.schema import Purpose, Schema, copy_groups, read_schema, subject_column
 from .assessment import Assessment
 from .comparison import Test
 from .estimates import Scored, by_group, levels_of, subgroups_of, to_validate
@@ -39,7 +39,7 @@ from mgrgcnn.evaluation.report import (
     with_interval,
 )
 from .trials import is_fitted
-from ..outcomes.cohort import CheckedCohort, subject_keys
+from ..outcomes.cohort import CheckedCohort, cohort_roles, subject_keys
 from ..outcomes.outcome import Question, Times, is_known
 from ..reading.visits import Cohort
 
@@ -222,6 +222,7 @@ def validation_sections(check: Validation) -> dict[str, list]:
     return {
         "Findings": [check.verdict(), design],
         "Participants and missing data": participants_section(check.cohort, used),
+        "How the table was read": check.cohort.schema.section(),
         "Performance": [
             "The intervals come from resampling the subjects.",
             metric_table(check.summary().loc[list(check.outcome.metrics)], metrics),
@@ -266,17 +267,30 @@ def _subjects(
     return [keys[0], visit], subjects
 
 
-def _column_warnings(model: Any, table: pd.DataFrame, known: np.ndarray, trust: list[str]) -> list[str]:
+def _schema(model: Any, table: pd.DataFrame, odd: pd.DataFrame, roles: dict[str, str]) -> Schema:
+    "How a model takes a new table, whose `odd` cells are from `odd_cells`."
+    known = model.encoder_.schema.columns
+    others = {
+        name: "ignored" for name in table if name not in odd and name not in getattr(model, "attributes_", ())
+    }
+    schema = read_schema(table, others | roles, Purpose("feature", asks=(), leaves_out=()))
+    for name in odd:
+        column = schema.columns[name]
+        column.role, column.kind = known[name].role, known[name].kind
+        if odd[name].sum() and column.kind == "category":
+            column.record("categories that the model doesn't know are left out, or count as a neighbour", None)
+        elif odd[name].sum():
+            column.record("some values are outside the training table's range, and are scored as given")
+    return schema
+
+
+def _column_warnings(model: Any, table: pd.DataFrame, odd: pd.DataFrame, trust: list[str]) -> list[str]:
     "Refuse the columns that have changed, and say what else a reader should know of the features."
     encoder = model.encoder_
-    odd = odd_cells(model.encoder_, table)
-    found = []
-    changed = changed_columns(encoder, table, odd)
-    refuse_changes(changed, trust)
-    found += [f"{name!r} is unlike the training table's, and was trusted." for name in changed]
-    if n_odd := (patient_flags(odd[known]) != "").sum():
+    found = refuse_changes(encoder, table, trust)
+    if n_odd := (patient_flags(odd) != "").sum():
         found.append(f"{n_odd} row(s) have an odd value, or no value, and were scored all the same.")
-    means = pd.DataFrame(encoder.transform(table[known])).mean().abs()
+    means = pd.DataFrame(encoder.transform(table.loc[odd.index])).mean().abs()
     if (means < SAME_MEAN).mean() > 0.5:
         found.append(
             "The columns have the training table's very means. If these are its rows, the scores are too good."
@@ -360,19 +374,33 @@ def validate(
     keys, subjects = _subjects(model, given, id, visit)
     if len(np.unique(subjects[known := is_known(values)])) < MIN_GROUP:
         raise InputError(f"Too few subjects: a validation needs {MIN_GROUP} whose outcome is known.")
-    notes = _column_warnings(model, given, known, [*trust, getattr(model, "visit", None) or ""])
+    odd = odd_cells(model.encoder_, given.reset_index(drop=True))[known]
+    notes = _column_warnings(model, given.reset_index(drop=True), odd, trust)
+    own_id = id or model.encoder_.schema.roles.get("id")
+    roles = cohort_roles(columns, keys or id_names(given, own_id if own_id in given else None))
+    schema = _schema(model, given, odd, {name: role for name, role in roles.items() if name not in odd})
     found = found.at(horizons, [(values[known], subjects[known])])
     if not found.can_score(values[known]):
         raise InputError("Every subject has the same outcome, so nothing can be scored. Use a larger table.")
 
-    trusting = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
+    lenient = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
     with warnings.catch_warnings(action="ignore", category=OddRows):
-        predicted = found.predict(trusting, given)[known]
+        predicted = found.predict(lenient, given)[known]
     asked = {"positive": found.event, **found.asked, "threshold": threshold, "site": site, "subgroups": groups}
     settings = columns | {name: value for name, value in asked.items() if value is not None}
     rows, subjects = given[known], subjects[known]
     cohort = CheckedCohort(
-        rows, y[known], found.renumbered(), values[known], columns, rows[keys], subjects, subjects, notes, []
+        rows,
+        y[known],
+        found.renumbered(),
+        values[known],
+        columns,
+        rows[keys],
+        subjects,
+        subjects,
+        notes,
+        [],
+        schema,
     )
     check = Validation(cohort, {THE_MODEL: model}, {THE_MODEL: predicted}, settings)
     if threshold is not None:

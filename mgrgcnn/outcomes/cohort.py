@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_STAGES', 'outcome_columns', 'infer_kind', 'read_outcome', 'outcome_proxies', 'CheckedCohort', 'subject_keys',
-           'check_cohort']
+           'cohort_roles', 'check_cohort']
 
 # %% ../../nbs/03_outcomes/08_cohort.ipynb #c62aad92
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.privacy import MIN_GROUP, count_subjects, lone_cells, min_group, without_lone_categories
+from ..core.privacy import MIN_GROUP, count_subjects
 from mgrgcnn.core.tables import (
     InputError,
     as_numbers,
@@ -23,15 +23,15 @@ from mgrgcnn.core.tables import (
     check_choice,
     id_names,
     is_numeric,
-    listed,
     numeric_names,
-    refuse_codes,
     require_columns,
     spelled,
     subject_codes,
+    trusted_columns,
+    trusting,
 )
 from ..data.encoding import sorted_visits
-from ..data.schema import copy_groups, follow_up_columns, refuse_identifiers, subject_column
+from ..data.schema import Schema, copy_groups, learn_columns, read_schema, subject_column
 from .censoring import FollowUp
 from .classes import MAX_CLASSES, Number, encode_outcome, read_classes
 from .metrics import column_aucs
@@ -138,7 +138,8 @@ class CheckedCohort:
     subjects: np.ndarray  # the number of each row's subject
     units: np.ndarray  # rows with the same number are copies, or one subject's visits, and share a split
     warnings: list[str]  # what a reader of the results must know
-    notes: list[str]  # what was tidied
+    notes: list[str]  # on the rows
+    schema: Schema  # of the whole table
 
     @property
     def has_visits(self) -> bool:
@@ -148,16 +149,6 @@ class CheckedCohort:
     def count(self, rows: np.ndarray) -> int:
         "The number of subjects in a mask of rows."
         return count_subjects(self.subjects[rows])
-
-    def empty_lone_cells(self) -> None:
-        "Hide the values that only a few subjects have, so that no model's score depends on them."
-        smallest = min_group(self.subjects.max() + 1)
-        for name in numeric_names(self.X):
-            values = self.X[name].to_numpy(dtype=float, na_value=np.nan)
-            if (lone := lone_cells(values, self.subjects, smallest)).any():
-                self.X[name] = np.where(lone, np.nan, values)
-        for name in self.X.columns.difference(numeric_names(self.X)):
-            self.X[name] = without_lone_categories(self.X[name], self.subjects, smallest)
 
     def model_settings(self) -> dict[str, Any]:
         "What a model must be told: whose and when each row is, and what the outcome adds."
@@ -178,15 +169,10 @@ def subject_keys(table: pd.DataFrame, id: str | None, visit: str | None) -> tupl
     return ids if table[visit].dtype.kind in "iuf" else [*ids, visit], subject_codes(table[ids[0]])
 
 
-def _merge_spellings(X: pd.DataFrame) -> list[str]:
-    "Merge the spellings of each category, in place, and say where."
-    notes = []
-    for name in X.columns.difference(numeric_names(X)):
-        codes, levels = category_codes(X[name])
-        if len(levels) < X[name].nunique():
-            notes.append(f"In {name!r}, spellings that differ only in case or spaces were merged.")
-            X[name] = pd.Categorical.from_codes(codes, levels)
-    return notes
+def cohort_roles(columns: Mapping[str, str], keys: Sequence[str], aside: Sequence[str] = ()) -> dict[str, str]:
+    "The role of each column that is no feature, from the outcome's `columns` and the `keys` of the rows."
+    roles = dict.fromkeys(aside, "ignored") | dict(zip(keys, ["id", "visit"], strict=False))
+    return roles | {name: role for role, name in columns.items()}
 
 # %% ../../nbs/03_outcomes/08_cohort.ipynb #10ee0c0b
 def check_cohort(
@@ -207,7 +193,7 @@ def check_cohort(
     table = as_table(table)
     columns = outcome_columns(table, outcome, time)
     names = list(columns.values())
-    require_columns(table, [*names, *trust, *aside])
+    require_columns(table, [*names, *trusted_columns(trust), *aside])
     if visit in names or len(set(names)) < len(names):
         raise InputError("outcome, time and visit should be different columns.")
     keys, subjects = subject_keys(table, id, visit)
@@ -215,21 +201,25 @@ def check_cohort(
     found = found.of(positive)
     values = found.event_first(found.read(y))
 
-    X = table.drop(columns=[*names, *keys, *aside])
-    trust = [*trust, visit or ""]
-    times = follow_up_columns(X, trust, found.known_afterwards(values))
-    X = X.drop(columns=times).copy()
-    refuse_identifiers(X, trust)
-    refuse_codes(X, trust)
-    notes = _merge_spellings(X)
+    trust = [*trust, *trusting([visit] if visit else [])]
+    schema = read_schema(
+        table, cohort_roles(columns, keys, aside), trust=trust, afterwards=found.known_afterwards(values)
+    )
+    schema.refuse()
+    X = table[schema.features].copy()
+    for name in X.columns.difference(numeric_names(X)):
+        if schema.columns[name].changed:  # so that every model sees one spelling
+            X[name] = pd.Categorical.from_codes(*category_codes(X[name]))
     units = subjects if visit else copy_groups(X)
-    if copies := subjects.max() - units.max():
-        notes.append(f"{copies} rows are exact copies of others. A split keeps such rows together.")
-    warnings = _proxy_warnings(X, found.contrasts(values))
-    if times:
-        warnings.append(
-            f"Left out, as known only after follow-up: {listed(times)}. "
-            "If such a column is known at the time of prediction, list it under trust."
+    learn_columns(schema, X, units)
+    if not schema.features:
+        raise InputError(
+            "No usable feature: every column is constant, empty or left out. See mg.inspect(table)."
         )
+    copies = subjects.max() - units.max()
+    notes = [f"{copies} rows are exact copies of others. A split keeps such rows together."] if copies else []
+    warnings = _proxy_warnings(X, found.contrasts(values)) + schema.summary()
     visits = table[[keys[0], visit] if visit else []]
-    return CheckedCohort(X, y, found.renumbered(), values, columns, visits, subjects, units, warnings, notes)
+    return CheckedCohort(
+        X, y, found.renumbered(), values, columns, visits, subjects, units, warnings, notes, schema
+    )

@@ -6,6 +6,7 @@
 __all__ = ['DefaultModel', 'MGRGCNN', 'MGRGCNNRegressor', 'MGRGCNNSurvival']
 
 # %% ../../nbs/08_predictor/08_estimator.ipynb #6444661c
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -32,7 +33,13 @@ from mgrgcnn.contract import (
 from ..core.parallel import Seed
 from ..core.privacy import MIN_GROUP, count_subjects
 from ..core.tables import InputError, as_names, check_level, id_names, spelled, subject_codes
-from ..data.encoding import changed_columns, odd_cells, patient_flags, refuse_changes, warn_of_odd_rows
+from mgrgcnn.data.encoding import (
+    OddRows,
+    odd_cells,
+    patient_flags,
+    refuse_changes,
+    warn_of_odd_rows,
+)
 from ..graphs import describe_graphs
 from ..outcomes.classes import MAX_CLASSES, Number
 from ..outcomes.hazards import TimeHazards
@@ -92,7 +99,8 @@ subject
 visit
     If rows are visits, the column that says when: numbers, or dates.
 trust
-    Columns to accept though they seem to be ids, dates, follow-up, coded or changed.\
+    Columns to accept though they seem to be ids, dates, follow-up, coded or changed. A name settles one
+    doubt, the first. `"bmi:changed"` settles the one that it names.\
 """
 _FITTED = """\
 attributes_, thresholds_
@@ -141,7 +149,7 @@ class DefaultModel(TableModel):
     visit: str | None = None
     trust: Sequence[str] = ()
 
-    revision = 2  # of the method; a results folder never mixes the trials of two
+    revision = 3  # of the method; a results folder never mixes the trials of two
     _stored = TableModel._stored | {
         "likelihood": "likelihood_",
         "timeline": "timeline_",
@@ -197,15 +205,15 @@ class DefaultModel(TableModel):
         self.path_weights_, self.history_ = dict(fit.stack.weights), fit.stack.history
         self.settings_, self.min_group_ = fit.tuned, fit.min_group
         self.recalibration_: Recalibration | None = None
+        self.encoder_.schema.warn()
         return self
 
     def _new_table(self, X: ArrayLike) -> pd.DataFrame:
         "New rows, once they have been held against the schema."
         table = super()._new_table(X)
-        trust = [*as_names(self.trust), self.visit or ""]
-        odd = odd_cells(self.encoder_, table)
-        refuse_changes(changed_columns(self.encoder_, table, odd), trust)
-        warn_of_odd_rows(self.encoder_, table, odd, trust)
+        for text in refuse_changes(self.encoder_, table, set(as_names(self.trust))):
+            warnings.warn(text, OddRows, stacklevel=4)
+        warn_of_odd_rows(self.encoder_, table, odd_cells(self.encoder_, table))
         return table
 
     def _run(self, table: pd.DataFrame, work: Callable[[np.ndarray, Inputs], np.ndarray]) -> np.ndarray:

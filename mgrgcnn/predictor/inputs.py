@@ -35,6 +35,7 @@ from mgrgcnn.core.tables import (
     level_codes,
     numeric_names,
     require_columns,
+    trusting,
 )
 from ..data.encoding import Encoder, Timeline, whole_subjects
 from ..data.schema import copy_groups
@@ -391,7 +392,9 @@ def feature_operator(
 ) -> sparse.coo_array:
     "The normalised graph over the channels, whose columns `sources` names."
     if hasattr(graph, "fit") and not hasattr(graph, "edge_probabilities_"):
-        graph = seeded(graph, int(rng.integers(2**31))).fit(measurements.astype(float).T.drop_duplicates().T)
+        graph = seeded(graph, int(rng.integers(2**31))).fit(
+            measurements.astype(float).T.drop_duplicates().T, trust=trusting(measurements)
+        )
     if hasattr(graph, "edge_probabilities_"):
         graph = getattr(graph, "partial_correlations_", graph.edge_probabilities_) * graph.median_graph_
     if not isinstance(graph, pd.DataFrame) or set(graph.index) != set(graph.columns):

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['GAPS', 'FREESURFER', 'NORMAL', 'MCI', 'DEMENTIA', 'STATES', 'SCREENING', 'DAYS_PER_MONTH', 'MAX_MONTHS_AWAY',
            'column_key', 'AdniTable', 'subjects', 'per_value', 'decoded', 'sexes', 'dates', 'is_feature', 'states',
-           'scheduled_months', 'first_days', 'months_by_date', 'months', 'find_tables', 'folder_visits', 'AdniFolder',
-           'MergedFile', 'read_adni']
+           'scheduled_months', 'first_days', 'months_by_date', 'months', 'find_tables', 'folder_visits', 'withdrawn',
+           'AdniFolder', 'MergedFile', 'read_adni']
 
 # %% ../../nbs/01_reading/03_adni.ipynb #2388a569
 import re
@@ -302,6 +302,11 @@ def _at_baseline(table: AdniTable, pattern: str, start: pd.Series) -> pd.DataFra
     return merge_repeats(values, subject[values.index])
 
 # %% ../../nbs/01_reading/03_adni.ipynb #5ba9eedf
+def withdrawn(table: AdniTable) -> set:
+    "The subjects of a table whom ADNI has withdrawn, and advises against any use of."
+    return set(subjects(table)[table.text("PTID").str.fullmatch(r"381_S_10\d{3}", na=False)])
+
+
 class AdniFolder:
     "The separate tables of a download."
 
@@ -313,6 +318,7 @@ class AdniFolder:
             table.require(["RID"])
         self.n_columns = sum(len(table.names) for table in self.tables.values())
         self.visits = folder_visits(self.tables["DXSUM"])
+        self.withdrawn = set().union(*map(withdrawn, self.tables.values()))
 
     def baseline(self, ids: pd.Series, also: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
         "The age, sex and `also` of the subjects `ids`; and their features."
@@ -323,6 +329,11 @@ class AdniFolder:
             for names, columns in self.patterns.items()
             if re.fullmatch(names, name)
         }
+        if phases := [
+            blocks.pop(name).dropna(how="all") for name in list(blocks) if name.startswith("UCSFFSX")
+        ]:
+            scans = pd.concat(phases)  # in the order of their versions
+            blocks = {"UCSFFSX": scans[~scans.index.duplicated(keep="last")]} | blocks
         counts = Counter(column for block in blocks.values() for column in block)
         features = [
             block.rename(columns={column: f"{column}_{name}" for column in block if counts[column] > 1})
@@ -351,7 +362,7 @@ class MergedFile:
         self.table = table = AdniTable(path)
         visit = "VISCODE2" if "VISCODE2" in table.names else "VISCODE"
         table.require(["RID", visit, "AGE", "PTGENDER", "DX_BL"], "For the separate tables, pass their folder.")
-        self.n_columns = len(table.names)
+        self.n_columns, self.withdrawn = len(table.names), withdrawn(table)
         self.chosen = [key for key in table.names if is_feature(key, features)]
         screening = decoded(table.text("DX_BL"), STATES, "diagnosis")
         self.visits = pd.DataFrame(
@@ -439,7 +450,8 @@ def read_adni(
     """
     check_choice("features", features, ["imaging", "all"])
     download = AdniFolder(Path(path), features) if Path(path).is_dir() else MergedFile(Path(path), features)
-    cohort = _outcomes(download.visits, horizon_months, rule)
+    is_withdrawn = download.visits["subject"].isin(download.withdrawn)
+    cohort = _outcomes(download.visits[~is_withdrawn], horizon_months, rule)
     people, measured = download.baseline(cohort.table["id"], as_names(map(column_key, as_names(also))))
     gaps = measured.isna().mean()
     kept = measured.loc[:, (gaps <= max_missing) & (gaps < 1)]
@@ -448,9 +460,11 @@ def read_adni(
     table = pd.concat(parts, axis=1).reindex(outcomes.index).reset_index()
 
     left = cohort.flow["subjects_left"].rename({"not eligible at baseline": "not MCI at baseline"})
-    steps = {"in the file": (left.iloc[0], download.n_columns)}
+    steps = {"in the file": (download.visits["subject"].nunique(), download.n_columns)}
+    if is_withdrawn.any():
+        steps["withdrawn by ADNI"] = left.iloc[0], download.n_columns
     if unplaced := download.visits["month"].isna().sum():
-        steps[f"visits with no month or date: {unplaced}"] = steps["in the file"]
+        steps[f"visits with no month or date: {unplaced}"] = left.iloc[0], download.n_columns
         warnings.warn(f"Visits with no month and no date are left out: {unplaced} in all.", stacklevel=2)
     steps |= {step: (count, measured.shape[1]) for step, count in left.iloc[1:].items()}
     steps[f"over {max_missing:.0%} missing"] = kept.shape

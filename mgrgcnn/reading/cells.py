@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MISSING', 'MAX_ANSWERS', 'MAX_BYTES', 'HEAD_ROWS', 'FOOT_ROWS', 'SAMPLE', 'MAX_BEYOND', 'MAX_CATEGORIES',
            'codes_by_column', 'id_columns', 'code_values', 'cleaned', 'without_codes', 'Grid', 'check_bytes', 'filled',
-           'header_position', 'make_grid', 'typed_table']
+           'header_position', 'make_grid', 'UnreadColumns', 'typed_table']
 
 # %% ../../nbs/01_reading/00_cells.ipynb #a9861bd7
 import re
@@ -19,7 +19,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.tables import InputError, check_unique, listed, named_like_id, require_columns, spelled
+from mgrgcnn.core.tables import (
+    InputError,
+    check_unique,
+    listed,
+    named_like_id,
+    require_columns,
+    shared_text,
+    spelled,
+)
 
 # %% ../../nbs/01_reading/00_cells.ipynb #561ff0be
 MISSING = ["", ".", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"]
@@ -94,7 +102,10 @@ def without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:
         levels = column.cat.categories
         return column.cat.remove_categories(levels[levels.isin([*codes, *values])])
     if column.dtype.kind == "f":
-        values = pd.array(values, column.dtype)  # 999.9 is another number in single precision
+        numbers = column.dropna().to_numpy(dtype=float)
+        with np.errstate(over="ignore"):
+            if (numbers.astype(np.float32) == numbers).all():  # in single precision, 999.9 is another number
+                values = np.array(values, np.float32).astype(float)
     return column if column.dtype.kind == "b" else column.mask(column.isin(values))
 
 # %% ../../nbs/01_reading/00_cells.ipynb #6a1836ac
@@ -321,10 +332,16 @@ def _are_limits(values: np.ndarray, below: np.ndarray, above: np.ndarray) -> boo
     return bool(max(under, over) <= MAX_BEYOND)
 
 # %% ../../nbs/01_reading/00_cells.ipynb #9f940da3
-def _stray(name: str, row: int) -> InputError:
+class UnreadColumns(InputError):
+    "The refusal of some columns' cells."
+
+    problems: dict[str, str]  # by column
+
+
+def _stray(name: str, cells: pa.Array, row: int) -> InputError:
     return InputError(
-        f"Column {name!r} is numeric, but row {row} isn't a plain number. Correct the cell, or list its text "
-        f"under missing=. If the column holds categories, list it under text=."
+        f"Column {name!r} is numeric, but row {row} isn't a plain number{shared_text(cells.to_pandas())}. "
+        "Correct the cell, or list its text under missing=. If the column holds categories, list it under text=."
     )
 
 
@@ -392,8 +409,8 @@ def _typed(name: str, column: pa.Array, decimal: str, rows: np.ndarray) -> np.nd
     is_measured = either if len(column.filter(plain).unique()) > 2 else plain  # not so `<1`, `1`, `2-5`, `>5`
     nearly = column.filter(_matches(column, _NEARLY_NUMBER) & ~_matches(column, _DOTTED_DATE))
     if is_measured.sum() >= known.sum() / 2 or len(nearly.unique()) > MAX_CATEGORIES:
-        odd = known & ~numeric
-        raise _stray(name, rows[odd if odd.any() else known & ~plain][0])
+        odd = known & ~numeric if (known & ~numeric).any() else known & ~plain
+        raise _stray(name, column.filter(odd), rows[odd][0])
     return _words(column)
 
 # %% ../../nbs/01_reading/00_cells.ipynb #b64cca72
@@ -410,8 +427,21 @@ def typed_table(
     columns = {name: cleaned(c, codes[name]) for name, c in zip(names, grid.cells.columns, strict=True)}
     numbers = {name: column for name, column in columns.items() if name not in text}
     marks = dict.fromkeys(numbers, decimal) if decimal else _decimal_marks(numbers, grid.separator)
-    table = {}
+    table, problems, limits = {}, {}, {}
     for name, column in columns.items():
-        values = column.to_pandas() if name in text else _typed(name, column, marks[name], grid.rows)
+        try:
+            values = column.to_pandas() if name in text else _typed(name, column, marks[name], grid.rows)
+        except InputError as error:
+            problems[name] = str(error)
+            continue
+        if isinstance(values, np.ndarray) and _holds(column, *"<>≤≥"):
+            limits[name] = int(_matches(column, f"^{_BOUND}").sum())
         table[name] = without_codes(pd.Series(values), codes[name]) if codes[name] else values
-    return pd.DataFrame(table)
+    if problems:
+        first, *others = problems
+        refusal = UnreadColumns(problems[first] + (f" See also {listed(others)}." if others else ""))
+        refusal.problems = problems
+        raise refusal
+    typed = pd.DataFrame(table)
+    typed.attrs = {"limits": limits} if limits else {}  # for the schema to list
+    return typed

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ENCODINGS', 'MAX_UNLABELLED', 'MAX_STEP', 'READERS', 'text_grid', 'excel_grid', 'with_labels', 'read_coded', 'opened',
-           'read_grid', 'read_table']
+           'read_grid', 'read_cells', 'read_table']
 
 # %% ../../nbs/01_reading/01_files.ipynb #d38794e9
 import codecs
@@ -529,6 +529,37 @@ def _tidied(
     return table
 
 # %% ../../nbs/01_reading/01_files.ipynb #32bda969
+def read_cells(
+    path: str | Path,
+    decimal: str | None = None,
+    missing: Missing = (),
+    text: Sequence[str] = (),
+    separator: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    id: str | None = None,
+) -> tuple[pd.DataFrame, list[str]]:
+    "A file's table and its columns of ids. The arguments are those of `read_table`."
+    _check_options(decimal, encoding)
+    text = as_names(text)
+    with opened(path) as path:
+        if path.suffix.lower() in [*_TEXT, *_EXCEL]:
+            grid = read_grid(path, separator, sheet, encoding)
+            ids = id_columns(grid.cells, grid.cells.column_names, id)
+            table = typed_table(grid, decimal, missing, text, ids)
+        else:
+            is_parquet = path.suffix.lower() in _PARQUET
+            table, dictionary = (_parquet(path), {}) if is_parquet else read_coded(path, encoding)
+            table = as_table(table)
+            ids = id_columns(table, list(table), id)
+            codes = codes_by_column(missing, list(table), ids)
+            for name, (labels, measure) in dictionary.items():
+                table[name] = with_labels(table[name], labels, measure, codes[name])
+            table = _tidied(table if is_parquet else _whole_as_integers(table), decimal, codes, text)
+    require_columns(table, text)
+    return table, ids
+
+
 def read_table(
     path: str | Path,
     *,
@@ -581,22 +612,6 @@ def read_table(
     >>> mg.datasets.load_pbc().to_csv("pbc.csv", sep=";", decimal=",", na_rep="-99", index=False)
     >>> table = mg.read_table("pbc.csv", missing=[-99])
     """
-    _check_options(decimal, encoding)
-    text = as_names(text)
-    with opened(path) as path:
-        if path.suffix.lower() in [*_TEXT, *_EXCEL]:
-            grid = read_grid(path, separator, sheet, encoding)
-            ids = id_columns(grid.cells, grid.cells.column_names, id)
-            table = typed_table(grid, decimal, missing, text, ids)
-        else:
-            is_parquet = path.suffix.lower() in _PARQUET
-            table, dictionary = (_parquet(path), {}) if is_parquet else read_coded(path, encoding)
-            table = as_table(table)
-            ids = id_columns(table, list(table), id)
-            codes = codes_by_column(missing, list(table), ids)
-            for name, (labels, measure) in dictionary.items():
-                table[name] = with_labels(table[name], labels, measure, codes[name])
-            table = _tidied(table if is_parquet else _whole_as_integers(table), decimal, codes, text)
-    require_columns(table, text)
+    table, ids = read_cells(path, decimal, missing, text, separator, sheet, encoding, id)
     refuse_codes(table, {*ids, *as_names(trust)})
     return table

@@ -23,7 +23,7 @@ from ..core.files import stored
 from ..core.parallel import deal_folds, spawn_seeds
 from ..core.plots import line_style, new_axes, plain
 from ..core.tables import InputError, attribute_names, check_choice, check_count, require_columns
-from ..data.encoding import fit_encoder
+from ..data.encoding import fit_encoder, remember_marks
 from ..graphs import SparseGraph, default_thresholds
 from ..outcomes.metrics import auc
 
@@ -202,6 +202,7 @@ class TransductiveClassifier(Classifies):
         self.encoder_ = fit_encoder(
             table[training], scaling=self._scaling, max_missing=0.5, attributes=self.attributes_
         )
+        remember_marks(self.encoder_, table[known])
         self.cohort_ = nodes = self._nodes(table)
         nodes.labels = np.where(training, labels, np.nan)
         nodes.adjacencies = {name: SparseGraph(a).adjacency for name, a in (graphs or {}).items()}
