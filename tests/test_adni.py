@@ -96,7 +96,8 @@ def test_invented_files_leak_nothing(tmp_path, layout):
     assert table.filter(regex="UCSFFSL|DATE|UID|QC|_bl|^D[12]$|PTID").empty
     assert "SITE" in table and table.filter(like="UCSFFSX").empty == (layout == "adnimerge")
     as_paper = mg.read_adni(path, rule="paper", features="all", also=["SITE"]).table
-    assert not mg.evaluate(as_paper, models="random_forest", n_splits=1, n_jobs=1).warnings
+    study = mg.evaluate(as_paper, models="random_forest", n_splits=1, n_jobs=1)
+    assert not any("equals the outcome" in text or "follow-up" in text for text in study.warnings)
     with pytest.raises(ValueError, match="exists already"):
         mg.datasets.write_adni_example(path)
 

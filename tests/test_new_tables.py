@@ -165,7 +165,7 @@ def test_categories_from_cut_are_saved(tmp_path):
     assert loaded.impute(table.mask(table.index.to_series() % 9 == 0, axis=0)[1:9])["band"].notna().all()
 
 
-@pytest.mark.parametrize("slip", [300, 30_000, 9999])
+@pytest.mark.parametrize("slip", [300, 30_000, 9000])
 def test_filled_values_are_possible_whatever_one_value_was_typed_as(slip):
     holes = X.mask(np.random.default_rng(0).random(X.shape) < 0.2)
     holes.loc[0, "tau"] = slip

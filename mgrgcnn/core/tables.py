@@ -365,7 +365,7 @@ def _far_codes(levels: np.ndarray, counts: np.ndarray) -> list[float]:
         if not (usual | (repeats > 2) & (levels[start:] % 1 == 0) & (levels[start:] != 0)).all():
             continue
         beside_measurement = repeats.sum() >= MIN_REPEATS and len(rest) >= MIN_OTHERS
-        if is_sure[start:].any() or (repeats[usual].sum() > 1 and len(rest) > 1) or beside_measurement:
+        if is_sure[start:].any() or (usual.all() and repeats.sum() > 1 and len(rest) > 1) or beside_measurement:
             return codes
     return []
 
@@ -382,8 +382,9 @@ def _negative_codes(levels: np.ndarray, counts: np.ndarray) -> list[float]:
         return codes.tolist()
     if len(rest) < 4 or -codes[0] == rest[-1] or repeats < max(MIN_REPEATS, 3 * len(codes)):
         return []
-    has_break = np.diff([*codes, rest[0]]).max() > 1.5 * np.median(np.diff(rest))
-    return codes.tolist() if has_break or (codes.tolist() == [-1] and len(rest) >= MIN_OTHERS) else []
+    breaks = np.flatnonzero(np.diff([*codes, rest[0]]) > 1.5 * np.median(np.diff(rest)))
+    is_apart = len(breaks) and counts[: breaks[-1] + 1].mean() > 2  # a thin tail has breaks too
+    return codes.tolist() if is_apart or (codes.tolist() == [-1] and len(rest) >= MIN_OTHERS) else []
 
 
 def suspected_codes(values: np.ndarray) -> list[float]:

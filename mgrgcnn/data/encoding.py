@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
+from scipy.special import betainc
 
 from ..core.files import stored
 from mgrgcnn.core.tables import (
@@ -241,17 +241,23 @@ SURPRISE = 1e-4
 
 def count_marks(encoder: Encoder, table: pd.DataFrame) -> np.ndarray:
     "For each feature, a column: its cells that are far, odd, shifted and finer, and those that could be."
-    numbers, counts = as_numbers(table, encoder.numeric), np.zeros((5, len(encoder.numeric)), int)
+    numbers, counts = as_numbers(table, encoder.numeric), np.zeros((7, len(encoder.numeric)), int)
     small, large, decimals = encoder.sizes
     for values in (numbers[rows] for rows in chunks(len(numbers))):
-        size = abs(values)
-        tiny = (size > 0) & (size < small / 4)
-        steps = size * 10**decimals
-        finer = (abs(steps - steps.round()) > 1e-3) & (size**2 < small * large)
-        far, odd, shifted = (_outside(encoder, values, m) for m in (FAR_MARGIN, ODD_MARGIN, ODD_MARGIN / 5))
-        counts += np.sum([far, odd, shifted | tiny, finer, (size > 0) | shifted], axis=1)
+        size = np.where(values == 0, np.nan, abs(values))
+        steps, ratio = size * 10**decimals, size / np.sqrt(small * large)
+        far, odd, outside = (_outside(encoder, values, m) for m in (FAR_MARGIN, ODD_MARGIN, ODD_MARGIN / 5))
+        marks = [
+            far,
+            odd,
+            outside | (size < small / 4),
+            abs(steps - steps.round()) > 1e-3,
+            (size > 0) | outside,
+        ]
+        counts += np.sum([*marks, ratio < 1 / 1.5, ratio > 1.5], axis=1)
+    counts[3] = np.where(counts[3] > counts[4] / 3, counts[5:].max(axis=0), 0)
     codes = [level_codes(table[name], levels) for name, levels in encoder.levels.items()]
-    return np.column_stack([counts, *([0, (c == -2).sum(), 0, 0, (c != -1).sum()] for c in codes)])
+    return np.column_stack([counts[:5], *([0, (c == -2).sum(), 0, 0, (c != -1).sum()] for c in codes)])
 
 
 def remember_marks(encoder: Encoder, table: pd.DataFrame) -> None:
@@ -269,12 +275,12 @@ def changed_columns(encoder: Encoder, table: pd.DataFrame) -> dict[str, str]:
         return {}
     table = table.iloc[:: len(table) // 5000 + 1]
     columns, counts = [encoder.schema.columns[name] for name in names], count_marks(encoder, table)
-    stray, half = np.array([column.stray for column in columns]), np.full(len(names), 0.5)
-    shares = np.array(
-        [(10 * stray).clip(max=0.5), (30 * stray).clip(max=np.maximum(3 * stray, 0.5)), half, half]
-    )
-    beyond_own = (counts[:4] > np.transpose([column.own for column in columns])) & (counts[:4] >= MIN_VALUES)
-    surprising = beyond_own & (bdtrc(counts[:4] - 1, counts[4], shares.clip(max=1)) < SURPRISE)
+    marked, n, stray = counts[:4], counts[4], np.array([column.stray for column in columns])
+    shares = np.array([3 * stray, 10 * stray, 0.1 + 20 * stray, np.full(len(n), 0.35)])
+    shares[:3] = shares[:3].clip(max=[[0.5] * len(n), (2 * stray).clip(0.5, 1), [0.5] * len(n)])
+    weight = np.minimum(1, np.maximum(30, (10 * stray) ** -2) / n.clip(1))
+    beyond_own = (marked > np.transpose([column.own for column in columns])) & (marked >= MIN_VALUES)
+    surprising = beyond_own & (betainc(weight * marked, weight * (n - marked) + 1, shares) < SURPRISE)
     changed = {}
     for j in np.flatnonzero(beyond_own.any(axis=0)):
         name, column, cells = names[j], columns[j], table[names[j]]
@@ -285,8 +291,13 @@ def changed_columns(encoder: Encoder, table: pd.DataFrame) -> dict[str, str]:
                 changed[name] = "unknown levels" + shared_text(cells[level_codes(cells, column.levels) == -2])
             continue
         values = as_numbers(table, [name])[:, 0]
-        codes = [code for code in suspected_codes(values) if not column.low <= code <= column.high]
-        if "code" not in column.trusted and np.isin(values, codes).sum() > max(column.own[2], MIN_VALUES - 1):
+        reach = ODD_MARGIN * (column.high - column.low)
+        codes = [c for c in suspected_codes(values) if not column.low - reach <= c <= column.high + reach]
+        if (
+            "code" not in column.trusted
+            and beyond_own[1, j]
+            and np.isin(values, codes).sum() > max(column.own[1], 2)
+        ):
             changed[name] = f"codes for a missing cell? {codes}"
         elif surprising[:, j].any():
             changed[name] = "values out of their usual range: other units or codes?"

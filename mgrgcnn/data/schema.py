@@ -63,7 +63,7 @@ class Column:
     trusted: tuple[str, ...] = ()  # the doubts that `trust` settled
     ordered: bool = False  # whether its categories are a scale
     decimals: int | None = None  # that its numbers were rounded to
-    own: tuple[int, ...] = (0, 0, 0, 0)  # the training cells that have each mark of a changed column
+    own: tuple[int, ...] = (2, 2, 2, 0)  # the training cells that have each mark of a changed column
 
     def record(self, note: str, changed: int | None = 0) -> None:
         "Add to the account of what was done."
@@ -293,7 +293,7 @@ def _settle(
 
 
 def _read_text(cells: pd.Series, column: Column) -> np.ndarray | None:
-    "Check a column that isn't plainly numeric, and record its merged spellings. If it has numbers, give them."
+    "Check a column that isn't plainly numeric, and record merged spellings. Give its numbers, if any."
     if is_numeric(cells):
         return as_numbers(cells.to_frame())[:, 0]
     codes, levels = category_codes(cells)

@@ -49,7 +49,7 @@ from .sample_size import needed_for_number, r2_of_numbers
 # %% ../../nbs/03_outcomes/04_classes.ipynb #f3957188
 _WORDS = {
     -1: "0 - absent alive benign censored cn control ctrl false good hc healthy living mcinc n neg negative nl "
-    "none normal smci stable survived survivor td well",
+    "no none normal smci stable survived survivor td well",
     0.5: "emci lmci mci",  # worse than normal, and better than dementia
     1: "1 + abnormal ad bad case converted converter dead death deceased demented dementia died disease "
     "diseased event expired ill impaired malignant mcic patient pmci poor pos positive present progressed "
@@ -84,7 +84,7 @@ def positive_class(classes: list, positive: Any = None, order: Any = None) -> in
     numbers = pd.to_numeric(pd.Series(classes, dtype=object), errors="coerce").astype(float)
     for first, second in (
         numbers,
-        map(_illness, classes, classes[::-1]),
+        (_illness(*classes), _illness(*classes[::-1])),
         level_codes(pd.Series(classes), list([] if order is None else order)),
     ):
         if first < second or second < first:

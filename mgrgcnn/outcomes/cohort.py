@@ -211,6 +211,7 @@ def check_cohort(
         if schema.columns[name].changed:  # so that every model sees one spelling
             X[name] = pd.Categorical.from_codes(*category_codes(X[name]))
     units = subjects if visit else copy_groups(X)
+    for_all = schema.summary()
     learn_columns(schema, X, units)
     if not schema.features:
         raise InputError(
@@ -219,6 +220,8 @@ def check_cohort(
     copies = subjects.max() - units.max()
     notes = [f"{copies} rows are exact copies of others. A split keeps such rows together."] if copies else []
     warnings = _proxy_warnings(X, found.contrasts(values)) + schema.summary()
+    if schema.summary() != for_all:
+        warnings[-1] += " Only the default model treats rare and extreme values apart."
     visits = table[[keys[0], visit] if visit else []]
     return CheckedCohort(
         X, y, found.renumbered(), values, columns, visits, subjects, units, warnings, notes, schema

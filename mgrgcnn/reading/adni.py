@@ -329,11 +329,10 @@ class AdniFolder:
             for names, columns in self.patterns.items()
             if re.fullmatch(names, name)
         }
-        if phases := [
-            blocks.pop(name).dropna(how="all") for name in list(blocks) if name.startswith("UCSFFSX")
-        ]:
-            scans = pd.concat(phases)  # in the order of their versions
-            blocks = {"UCSFFSX": scans[~scans.index.duplicated(keep="last")]} | blocks
+        if phases := [name for name in blocks if name.startswith("UCSFFSX")]:  # in the order of their versions
+            scans = pd.concat(blocks[name].dropna(how="all") for name in phases)
+            blocks = {name: block for name, block in blocks.items() if name not in phases[1:]}
+            blocks[phases[0]] = scans[~scans.index.duplicated(keep="last")]
         counts = Counter(column for block in blocks.values() for column in block)
         features = [
             block.rename(columns={column: f"{column}_{name}" for column in block if counts[column] > 1})

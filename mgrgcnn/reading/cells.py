@@ -341,7 +341,8 @@ class UnreadColumns(InputError):
 def _stray(name: str, cells: pa.Array, row: int) -> InputError:
     return InputError(
         f"Column {name!r} is numeric, but row {row} isn't a plain number{shared_text(cells.to_pandas())}. "
-        "Correct the cell, or list its text under missing=. If the column holds categories, list it under text=."
+        "Correct the cell, or list its text under missing=. "
+        "If the column holds categories, list it under text=."
     )
 
 
