@@ -206,9 +206,19 @@ def test_a_folder_of_separate_tables(tmp_path):
     assert not {"MMSE", "APOE4"} & set(mg.read_adni(tmp_path).table)
 
 
-def test_two_versions_of_freesurfer_never_share_a_column(tmp_path):
-    table = mg.read_adni(download(tmp_path, {"UCSFFSX51_11_08_19.csv": "RID,VISCODE2,ST29SV\n2,sc,2800"})).table
-    assert table.filter(like="ST29").iloc[0].to_dict() == {"ST29SV_UCSFFSX51": 2800, "ST29SV_UCSFFSX7": 3100}
+def test_the_phases_of_freesurfer_are_one_block(tmp_path):
+    phases = {
+        "UCSFFSX51_11_08_19.csv": "RID,VISCODE2,ST29SV\n2,sc,2800\n3,sc,2700",
+        "UCSFFSX7_01Jan2026 (1).csv": "RID,VISCODE2,ST29SV\n3,sc,3500",
+    }
+    table = mg.read_adni(download(tmp_path, phases), max_missing=0).table
+    assert table.filter(like="ST29").to_dict("list") == {"ST29SV": [2800, 3500]}
+
+
+def test_withdrawn_participants_are_left_out_and_counted(tmp_path):
+    scores = {"MMSE.csv": "RID,PTID,VISCODE2,MMSCORE\n2,381_S_0002,sc,27\n3,381_S_10003,sc,25"}
+    cohort = mg.read_adni(download(tmp_path, scores), features="all")
+    assert cohort.table["id"].tolist() == [2] and cohort.flow["subjects_removed"]["withdrawn by ADNI"] == 1
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_an_unfinished_study_keeps_its_finished_models_and_mixes_no_libraries():
     refitted = {(trial["model"], trial["split"]) for trial in added if "model" in trial}
     assert refitted == {(name, k) for name in ["spelled", "piped"] for k in (0, 1)}
     assert study.failures.empty and before <= contents("unfinished").keys()
-    assert len(study.notes) == 1 and "'plain', 'ours' are stored ones" in study.notes[0]
+    assert [note.partition(" are stored ones")[0][14:] for note in study.notes] == ["'plain'", "'ours'"]
 
 
 def test_the_command_knows_its_own_earlier_files():

@@ -65,7 +65,7 @@ def assert_stored_scores(study, folder):
 
 def test_a_finished_folder_opens_with_its_stored_scores(fitted):
     before = contents("default")
-    with pytest.warns(UserWarning, match="'mgrgcnn', 'boosting' are stored ones, from its revision 1"):
+    with pytest.warns(UserWarning, match="'mgrgcnn' are stored ones, from its revision 1"):
         study = evaluate("default")
     assert_stored_scores(study, "default")
     assert not fitted and contents("default") == before

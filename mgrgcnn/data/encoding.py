@@ -241,7 +241,7 @@ SURPRISE = 1e-4
 
 def count_marks(encoder: Encoder, table: pd.DataFrame) -> np.ndarray:
     "For each feature, a column: its cells that are far, odd, shifted and finer, and those that could be."
-    numbers, counts = as_numbers(table, encoder.numeric), np.zeros((7, len(encoder.numeric)), int)
+    numbers, counts = as_numbers(table, encoder.numeric), np.zeros((6, len(encoder.numeric)), int)
     small, large, decimals = encoder.sizes
     for values in (numbers[rows] for rows in chunks(len(numbers))):
         size = np.where(values == 0, np.nan, abs(values))
@@ -263,7 +263,7 @@ def count_marks(encoder: Encoder, table: pd.DataFrame) -> np.ndarray:
 def remember_marks(encoder: Encoder, table: pd.DataFrame) -> None:
     "Record how many of the training rows' cells, as they were given, have each mark."
     for name, counts in zip([*encoder.numeric, *encoder.levels], count_marks(encoder, table).T, strict=True):
-        encoder.schema.columns[name].own = tuple(counts[:4].tolist())
+        encoder.schema.columns[name].own = tuple(counts[:4].clip(MIN_VALUES - 1).tolist())
 
 
 def changed_columns(encoder: Encoder, table: pd.DataFrame) -> dict[str, str]:
@@ -279,7 +279,7 @@ def changed_columns(encoder: Encoder, table: pd.DataFrame) -> dict[str, str]:
     shares = np.array([3 * stray, 10 * stray, 0.1 + 20 * stray, np.full(len(n), 0.35)])
     shares[:3] = shares[:3].clip(max=[[0.5] * len(n), (2 * stray).clip(0.5, 1), [0.5] * len(n)])
     weight = np.minimum(1, np.maximum(30, (10 * stray) ** -2) / n.clip(1))
-    beyond_own = (marked > np.transpose([column.own for column in columns])) & (marked >= MIN_VALUES)
+    beyond_own = marked > np.transpose([column.own for column in columns])
     surprising = beyond_own & (betainc(weight * marked, weight * (n - marked) + 1, shares) < SURPRISE)
     changed = {}
     for j in np.flatnonzero(beyond_own.any(axis=0)):

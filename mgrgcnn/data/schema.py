@@ -63,7 +63,7 @@ class Column:
     trusted: tuple[str, ...] = ()  # the doubts that `trust` settled
     ordered: bool = False  # whether its categories are a scale
     decimals: int | None = None  # that its numbers were rounded to
-    own: tuple[int, ...] = (2, 2, 2, 0)  # the training cells that have each mark of a changed column
+    own: tuple[int, ...] = (2, 2, 2, 2)  # the training cells that have each mark of a change, or two
 
     def record(self, note: str, changed: int | None = 0) -> None:
         "Add to the account of what was done."
@@ -280,7 +280,11 @@ def _settle(
             column.trusted += (doubt,)
             column.record(f"trusted, though it seems to be {_SEEMS[doubt]}".replace("be codes", "hold codes"))
             continue
-        column.leave_out(doubt, f"{_SEEMS[doubt]}, unless listed under trust=")
+        column.leave_out(
+            "identifier" if doubt == "id" else doubt, f"{_SEEMS[doubt]}, unless listed under trust="
+        )
+        if doubt in purpose.leaves_out:
+            column.role = "id" if doubt == "id" else "ignored"
         column.kind = "date" if doubt == "date" else column.kind
         if doubt == "code":
             column.problem = ask_about_codes({name: codes}) + (f" Write {entry}." if column.trusted else "")
@@ -317,11 +321,12 @@ def read_schema(
     numbers = dict(zip(plain, table[plain].to_numpy(dtype=float, na_value=np.nan).T.copy(), strict=True))
     schema, trust = Schema({}, {role: name for name, role in roles.items() if role == "id"}), set(trust)
     for name in table.columns.tolist():
-        role = roles.get(name, purpose.role)
-        column = schema.columns[name] = Column("number" if name in numbers else "category", [], None, role=role)
+        role, kind = roles.get(name, purpose.role), "number" if name in numbers else "category"
+        column = schema.columns[name] = Column(kind, [], None, role=role)
         if limits := table.attrs.get("limits", {}).get(name):
             column.record("results past a limit of detection were read as that limit", limits)
         if name in roles:
+            column.kind = "binary" if name in numbers and table[name].nunique() == 2 else column.kind
             column.unused = {"id": "identifier", "ignored": "not asked for"}.get(role, role)
             continue
         try:

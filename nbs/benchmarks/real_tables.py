@@ -20,7 +20,7 @@ def cohort_like(start, step):
 
 def random_batches(table, count, rng):
     """Batches of 3 to 20 rows."""
-    return [table.sample(rng.integers(3, 21), random_state=rng) for _ in range(count)]
+    return [table.sample(min(len(table), rng.integers(3, 21)), random_state=rng) for _ in range(count)]
 
 
 def subgroups(table, count, rng):
@@ -32,6 +32,7 @@ def subgroups(table, count, rng):
         else:
             shares = column.value_counts() / len(table)
             groups += [column == level for level in shares.index[shares >= 0.1]]
+    groups = [group for group in groups if group.sum() >= 3]
     return [table[groups[k]] for k in rng.permutation(len(groups))[:count]]
 
 
