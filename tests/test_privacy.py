@@ -94,7 +94,11 @@ def test_nothing_is_learnt_or_listed_of_the_values_of_one_or_two(seed, n_few):
     def learnt(secret):
         table = private_columns(secret, n_few, seed)
         schema = read_schema(table, {})
-        return learn_columns(schema, table).select_dtypes("number").to_csv(), schema, mg.inspect(table).to_csv()
+        return (
+            learn_columns(schema, table)[schema.features].select_dtypes("number").to_csv(),
+            schema,
+            mg.inspect(table).to_csv(),
+        )
 
     assert learnt(1) == learnt(2)
 

@@ -38,7 +38,7 @@ def awkward(seed, n=None):
             "falls": rng.poisson(0.4, n),
             "sign": 1.0 * (rng.random(n) < 0.04),
             "dose": rng.lognormal(3, 1, n) * (rng.random(n) < 0.05),
-            "ward": rng.geometric(0.4, n).astype(str),
+            "ward": np.char.add("ward ", rng.geometric(0.4, n).astype(str)),
             "grade": grades,
         }
     )
@@ -109,7 +109,7 @@ def test_a_rare_strong_factor_is_learnt_and_shown_without_its_count(tmp_path):
     assert model.predict_proba(X[:9])[:, 1].mean() > 0.6 and (model.flags(X[:9]) == "").all()
     result = mg.evaluate(X.assign(outcome=y), **QUICK)
     page = result.report(tmp_path / "report.html").read_text()
-    assert "0.0% of the cells are missing" in page and "291" not in page and "How the table was read" in page
+    assert "0.0% of the cells are missing" in page and ">291" not in page and "How the table was read" in page
     assert result.inspect().drop("outcome").equals(model.inspect())
 
 

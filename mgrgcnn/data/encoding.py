@@ -85,7 +85,14 @@ class Encoder:
     def sizes(self) -> np.ndarray:
         "For the numeric features: the typical small sizes, the large ones, and the decimals; NaN if unknown."
         columns = [self.schema.columns[name] for name in self.numeric]
-        return np.array([(*(c.typical or [None] * 2), c.decimals) for c in columns], float).reshape(-1, 3).T
+        return (
+            np.array(
+                [(*(c.typical if min(c.typical, default=0) > 0 else [None] * 2), c.decimals) for c in columns],
+                float,
+            )
+            .reshape(-1, 3)
+            .T
+        )
 
     @property
     def sources(self) -> list[str]:
@@ -247,15 +254,10 @@ def count_marks(encoder: Encoder, table: pd.DataFrame) -> np.ndarray:
         size = np.where(values == 0, np.nan, abs(values))
         steps, ratio = size * 10**decimals, size / np.sqrt(small * large)
         far, odd, outside = (_outside(encoder, values, m) for m in (FAR_MARGIN, ODD_MARGIN, ODD_MARGIN / 5))
-        marks = [
-            far,
-            odd,
-            outside | (size < small / 4),
-            abs(steps - steps.round()) > 1e-3,
-            (size > 0) | outside,
-        ]
-        counts += np.sum([*marks, ratio < 1 / 1.5, ratio > 1.5], axis=1)
-    counts[3] = np.where(counts[3] > counts[4] / 3, counts[5:].max(axis=0), 0)
+        finer = abs(steps - steps.round()) > 1e-3 + 2e-7 * steps  # single precision is not finer
+        shifted, known = outside | (size < small / 4), outside | (size > 0)
+        counts += np.sum([far, odd, shifted, finer & (ratio < 1 / 1.5), known, finer & (ratio > 1.5)], axis=1)
+    counts[3] = counts[[3, 5]].max(axis=0)
     codes = [level_codes(table[name], levels) for name, levels in encoder.levels.items()]
     return np.column_stack([counts[:5], *([0, (c == -2).sum(), 0, 0, (c != -1).sum()] for c in codes)])
 
@@ -293,11 +295,7 @@ def changed_columns(encoder: Encoder, table: pd.DataFrame) -> dict[str, str]:
         values = as_numbers(table, [name])[:, 0]
         reach = ODD_MARGIN * (column.high - column.low)
         codes = [c for c in suspected_codes(values) if not column.low - reach <= c <= column.high + reach]
-        if (
-            "code" not in column.trusted
-            and beyond_own[1, j]
-            and np.isin(values, codes).sum() > max(column.own[1], 2)
-        ):
+        if "code" not in column.trusted and np.isin(values, codes).sum() > column.own[1]:
             changed[name] = f"codes for a missing cell? {codes}"
         elif surprising[:, j].any():
             changed[name] = "values out of their usual range: other units or codes?"

@@ -355,7 +355,7 @@ MOST_WILD = 0.03
 
 
 def merged_ends(seen: np.ndarray, owners: np.ndarray, common: np.ndarray) -> np.ndarray:
-    "A scale's values, with an end that one or two subjects have moved to its neighbour among the `common` ones."
+    "A scale's values, with an end that one or two subjects have moved to its `common` neighbour."
     if not 0 < len(common) <= MAX_GRADES:
         return seen
     rare = ~np.isin(seen, common)
@@ -457,7 +457,7 @@ def learn_columns(
     private: bool = True,  # whether to learn nothing from one or two subjects
     cautious: bool = True,  # whether to draw in wild values
 ) -> pd.DataFrame:
-    "Learn each feature of `schema` from some rows, and return those rows' features as they are learnt from."
+    "Learn each feature of `schema` from some rows, and return those columns with any changes made."
     subjects = np.arange(len(table)) if subjects is None else subjects
     n_visits, private = int(np.bincount(subjects).max()), private and count_subjects(subjects) >= MIN_GROUP
     min_count, changed = MIN_SUPPORT if private else 1, {}
