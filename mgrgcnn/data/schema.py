@@ -238,6 +238,11 @@ def find_totals(numbers: Mapping[str, np.ndarray]) -> list[str]:
     if (count := (complete.sum(axis=1) > np.arange(len(names)) + SPARE_ROWS).sum()) < 3:
         return []
     values = values[:count, complete[count - 1]]
+    for _ in range(2):  # a row or two that are extreme in several columns would make any of them a sum
+        squares = (values - values.mean(axis=1, keepdims=True)) ** 2
+        values = values[:, (squares <= squares.sum(axis=1, keepdims=True) / 2).all(axis=0)]
+        if values.shape[1] < count + SPARE_ROWS - 2:
+            return []
     kept, totals = np.flatnonzero(np.ptp(values, axis=1)), []
     R = np.corrcoef(values[kept]) if len(kept) > 2 else np.empty(0)
     while len(kept) > 2 and (j := _clearest_total(R, values.shape[1])) is not None:
