@@ -1170,6 +1170,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'mgrgcnn.data.encoding._decoded': ('02_data/encoding.html#_decoded', 'mgrgcnn/data/encoding.py'),
                                        'mgrgcnn.data.encoding._indicators': ( '02_data/encoding.html#_indicators',
                                                                               'mgrgcnn/data/encoding.py'),
+                                       'mgrgcnn.data.encoding._moved_together': ( '02_data/encoding.html#_moved_together',
+                                                                                  'mgrgcnn/data/encoding.py'),
                                        'mgrgcnn.data.encoding._outside': ('02_data/encoding.html#_outside', 'mgrgcnn/data/encoding.py'),
                                        'mgrgcnn.data.encoding.changed_columns': ( '02_data/encoding.html#changed_columns',
                                                                                   'mgrgcnn/data/encoding.py'),
