@@ -49,7 +49,7 @@ def test_only_gaps_change_and_only_to_possible_values(table):
 def test_ids_dates_and_nearly_empty_columns_pass_through(table):
     first = np.arange(len(table)) < 3
     table = table.assign(seen=table["seen"].mask(first), rare=np.where(first, 1.5, np.nan))
-    with pytest.warns(UserWarning, match="Gaps remain in 'seen', 'rare'"):
+    with pytest.warns(UserWarning, match="'seen' .*gaps remain.*'rare' .*gaps remain"):
         filled = mg.impute(table, 1, random_state=0)[0]
     assert filled[["id", "seen", "rare"]].equals(table[["id", "seen", "rare"]])
     assert filled[table.columns[:8]].equals(mg.impute(table.iloc[:, :8], 1, random_state=0)[0])

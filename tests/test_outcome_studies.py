@@ -239,7 +239,7 @@ def test_copied_visits_narrow_no_interval():
 
 def test_follow_up_is_no_feature_unless_it_is_trusted():
     table = table_of("survival").assign(days=lambda t: 365.25 * t["time"])
-    with pytest.warns(UserWarning, match="Left out.*'days'"):
+    with pytest.warns(UserWarning, match="'days' .left out: known only after"):
         study = evaluate(table, "survival")
     assert study.predictions.equals(evaluate(table.drop(columns="days"), "survival").predictions)
     trusted = evaluate(table, "survival", trust="days", n_splits=1, extra_models=ours("survival"))

@@ -403,7 +403,7 @@ class BDMCMC(BaseEstimator):
         with one_thread():
             problem = table_problem(reading, choose_likelihood(self.likelihood), self.prewhiten)
         reading.schema.warn()
-        self._solve(problem, self.n_sweeps).posterior_.schema_ = reading.schema
+        self._solve(problem, self.n_sweeps).posterior_.schema = reading.schema
         return self
 
     def fit_correlation(self, R: ArrayLike, n_subjects: int) -> Self:

@@ -297,7 +297,7 @@ class Posterior:
     max_difference_: float
     likelihood_: str  # the one that was used,
     columns_: str  # and how it took the columns, in words
-    schema_: Schema | None = None  # of the table, if it was fitted to one
+    schema: Schema | None = None  # of the table, if it was fitted to one
 
     @property
     def variables(self) -> pd.Index:
@@ -678,7 +678,7 @@ class Posterior:
         >>> net.inspect()
         """
         nodes = {str(name): Column("number", [], None, role="node") for name in self.variables}
-        return (self.schema_ or Schema(nodes, {})).inspect()
+        return (self.schema or Schema(nodes, {})).inspect()
 
     def save(self, path: str | Path) -> Path:
         """Write the posterior to one file, which holds no subject's row. `mg.load` opens it.
@@ -698,7 +698,7 @@ class Posterior:
         """
         content = {name: getattr(self, f"{name}_") for name in SAVED} | {
             "kind": "network",
-            "schema": self.schema_,
+            "schema": self.schema,
             "variables": [name if isinstance(name, int | float) else str(name) for name in self.variables],
             "probabilities": squareform(self.edge_probabilities_),
             "draws": [{part: getattr(draw, part) for part in DRAW_PARTS} for draw in self.draws_],
@@ -734,5 +734,5 @@ def load(path: str | Path) -> Posterior:
         pd.DataFrame(squareform(content["probabilities"]), names, names),
         [Draw(**parts) for parts in content["draws"]],
         **{f"{name}_": content[name] for name in SAVED},
-        schema_=content.get("schema"),
+        schema=content.get("schema"),
     )

@@ -219,11 +219,13 @@ def _clearest_total(R: np.ndarray, n_rows: int) -> int | None:
     left = n_rows / K.diagonal() / chdtri(df, 0.99)  # at most
     found = {}
     for j in np.flatnonzero(left < UNEXPLAINED):
-        partial = np.delete(K[j] / np.sqrt(K[j, j] * K.diagonal()), j)
-        weights = -np.delete(K[j] / K[j, j], j)[partial**2 > 6 / (df + 6)]
+        weights = -K[j] / K[j, j]
+        weights[(K[j] ** 2 / K[j, j] / K.diagonal() < 6 / (df + 6)) | (np.arange(len(K)) == j)] = 0  # unclear
         parts, against = weights[weights > 0], -weights[weights < 0].sum()
-        is_sum = len(parts) >= (2 if left[j] < UNEXPLAINED / 20 else 3) and parts.max() < 0.9 * parts.sum()
-        if is_sum and against < 0.2 * parts.sum():
+        if len(parts) < (2 if left[j] < UNEXPLAINED / 20 else 3) or parts.max() > 0.9 * parts.sum():
+            continue
+        between = np.triu(K[np.ix_(weights > 0, weights > 0)], 1).sum()
+        if against < 0.2 * parts.sum() and between > K[j, j] * np.triu(np.outer(parts, parts), 1).sum() / 4:
             found[int(j)] = against / parts.sum()
     return min(found, key=found.__getitem__, default=None)
 
