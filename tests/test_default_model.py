@@ -122,7 +122,7 @@ def test_a_feature_graph_is_learnt_used_and_saved_without_its_rows(X, y, tmp_pat
 
 def test_a_saved_model_is_the_same_and_holds_no_subject(cohort, tmp_path):
     cohort = cohort.assign(
-        id="subject-" + cohort["id"].astype(str), scanner=cohort["scanner"].mask(cohort.index < 3, "rare-site")
+        id="subject-" + cohort["id"].astype(str), scanner=cohort["scanner"].mask(cohort.index < 2, "rare-site")
     )
     X = cohort.drop(columns="outcome").assign(once=pd.Series({7: 123.456}))
     model = quick(attributes=["age", "sex", "scanner"]).fit(X, cohort["outcome"].map({0: "no", 1: "yes"}))

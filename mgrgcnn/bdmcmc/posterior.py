@@ -13,7 +13,7 @@ __all__ = ['RESOLUTION', 'ABSENT', 'UNDECIDED', 'PRESENT', 'SAVED', 'DRAW_PARTS'
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -297,7 +297,7 @@ class Posterior:
     max_difference_: float
     likelihood_: str  # the one that was used,
     columns_: str  # and how it took the columns, in words
-    schema: Schema | None = None  # of the table, if it was fitted to one
+    schema: Schema = field(default_factory=lambda: Schema({}, {}))  # of the table, if it was fitted to one
 
     @property
     def variables(self) -> pd.Index:
@@ -678,7 +678,7 @@ class Posterior:
         >>> net.inspect()
         """
         nodes = {str(name): Column("number", [], None, role="node") for name in self.variables}
-        return (self.schema or Schema(nodes, {})).inspect()
+        return Schema(self.schema.columns or nodes, self.schema.roles).inspect()
 
     def save(self, path: str | Path) -> Path:
         """Write the posterior to one file, which holds no subject's row. `mg.load` opens it.
@@ -734,5 +734,5 @@ def load(path: str | Path) -> Posterior:
         pd.DataFrame(squareform(content["probabilities"]), names, names),
         [Draw(**parts) for parts in content["draws"]],
         **{f"{name}_": content[name] for name in SAVED},
-        schema=content.get("schema"),
+        schema=content.get("schema", Schema({}, {})),
     )

@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from io import TextIOWrapper
 
 from .arguments import build_parser
-from ..core.tables import InputError, describe
 lazy from . import commands
 lazy from .folder import output_folder
+lazy from ..core.tables import InputError, describe
 
 # %% ../../nbs/15_cli/04_main.ipynb #f0174cc5
 def _run(args: Namespace) -> int:
