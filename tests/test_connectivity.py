@@ -184,7 +184,9 @@ def test_covariates_and_ids_are_no_nodes(table):
         "sex",
         "site",
     ]
-    assert "18 nodes: " in str(groups) and "covariates, ids or totals: education, eTIV, record_no." in str(groups)
+    assert "18 nodes: " in str(groups) and "covariates, ids or totals: education, eTIV, record_no." in str(
+        groups
+    )
 
 
 def test_covariates_and_group_means_change_nothing(table):

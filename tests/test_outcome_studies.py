@@ -244,7 +244,7 @@ def test_follow_up_is_no_feature_unless_it_is_trusted():
     assert study.predictions.equals(evaluate(table.drop(columns="days"), "survival").predictions)
     trusted = evaluate(table, "survival", trust="days", n_splits=1, extra_models=ours("survival"))
     assert "days" in trusted.cohort.X and trusted.models["mgrgcnn"].trust == ("days",)
-    with pytest.warns(UserWarning, match="Left out.*'time'"):
+    with pytest.warns(UserWarning, match="'time' .left out"):
         assert "time" not in evaluate(table_of("binary").assign(time=table["time"]), "binary").cohort.X
 
 

@@ -12,6 +12,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -230,24 +231,34 @@ def _clearest_total(R: np.ndarray, n_rows: int) -> int | None:
     return min(found, key=found.__getitem__, default=None)
 
 
-def find_totals(numbers: Mapping[str, np.ndarray]) -> list[str]:
+def find_totals(numbers: Mapping[str, np.ndarray], covariates: pd.DataFrame | None = None) -> list[str]:
     "The columns that are almost wholly a sum of several others, with positive weights."
     names = sorted(numbers, key=lambda name: np.isnan(numbers[name]).sum())
     if len(names) < 3 or len(numbers[names[0]]) < len(names) + SPARE_ROWS:
         return []
-    values = np.array([numbers[name][:: len(numbers[name]) // 10_000 + 1] for name in names])
+    step = len(numbers[names[0]]) // 10_000 + 1
+    values = np.array([numbers[name][::step] for name in names])
     complete = np.logical_and.accumulate(np.isfinite(values))
     if (count := (complete.sum(axis=1) > np.arange(len(names)) + SPARE_ROWS).sum()) < 3:
         return []
-    values = values[:count, complete[count - 1]]
+    values, n_fitted = values[:count, complete[count - 1]], 0
+    values = values * (np.ptp(values, axis=1, keepdims=True) > 0)
+    if covariates is not None and covariates.shape[1]:
+        rows = covariates[::step][complete[count - 1]]
+        labels = [
+            name for name in rows if rows[name].dtype.kind not in "iuf" or rows[name].nunique() <= MAX_GRADES
+        ]
+        design = np.c_[np.ones(len(rows)), pd.get_dummies(rows, columns=labels).to_numpy(float, na_value=0)]
+        slopes, _, n_fitted, _ = np.linalg.lstsq(design := np.nan_to_num(design, posinf=0, neginf=0), values.T)
+        values = values - (design @ slopes).T
     for _ in range(2):  # a row or two that are extreme in several columns would make any of them a sum
         squares = (values - values.mean(axis=1, keepdims=True)) ** 2
         values = values[:, (squares <= squares.sum(axis=1, keepdims=True) / 2).all(axis=0)]
-        if values.shape[1] < count + SPARE_ROWS - 2:
+        if values.shape[1] - n_fitted < count + SPARE_ROWS - 2:
             return []
     kept, totals = np.flatnonzero(np.ptp(values, axis=1)), []
     R = np.corrcoef(values[kept]) if len(kept) > 2 else np.empty(0)
-    while len(kept) > 2 and (j := _clearest_total(R, values.shape[1])) is not None:
+    while len(kept) > 2 and (j := _clearest_total(R, values.shape[1] - n_fitted)) is not None:
         totals.append(names[kept[j]])
         kept, R = np.delete(kept, j), np.delete(np.delete(R, j, axis=0), j, axis=1)
     return totals
@@ -351,7 +362,10 @@ def read_schema(
         seems = "" if timed else _numbers_identify(name, values[~np.isnan(values)])
         _settle(name, column, ["follow-up" * timed, seems, "code" * bool(codes)], codes, purpose, trust)
     if "total" in purpose.leaves_out:
-        for name in find_totals({name: numbers[name] for name in schema.features if name in numbers}):
+        covariates = table[[name for name, role in roles.items() if role in ("covariate", "group")]]
+        for name in find_totals(
+            {name: numbers[name] for name in schema.features if name in numbers}, covariates
+        ):
             _settle(name, schema.columns[name], ["total"], [], purpose, trust)
     return schema
 
@@ -381,8 +395,9 @@ def drawn_in(seen: np.ndarray, common: np.ndarray, n_visits: int = 1) -> np.ndar
     "A measurement's values, with the wild ones drawn in. One subject may have `n_visits` of them."
     median = np.partition(seen, len(seen) // 2)[len(seen) // 2]
     distances = abs(seen - median)
-    n = np.count_nonzero(distances)
-    top = np.sort(distances)[::-1][: min(n, 1 + max(int(np.ceil(MOST_WILD * n)), min(n_visits, n // 3)))]
+    n = int(np.count_nonzero(distances))
+    most = max(ceil(MOST_WILD * n), min(n_visits, n // 3))
+    top = np.sort(distances)[::-1][: min(n, most + 1)]
     if len(seen) < MIN_GROUP or not len(gaps := np.flatnonzero(top[:-1] > WILD_GAP * top[1:])):
         return seen
     reach = top[gaps[-1] + 1]

@@ -47,8 +47,8 @@ def _whole_file(path: str | Path, reading: dict[str, Any]) -> tuple[pd.DataFrame
     try:
         return read_cells(path, **reading)[0], {}
     except UnreadColumns as error:
-        text = [*as_names(reading.get("text", ())), *error.problems]
-        return read_cells(path, **reading | {"text": text})[0], error.problems
+        reading["text"] = [*as_names(reading.get("text", ())), *error.problems]
+        return read_cells(path, **reading)[0], error.problems
 
 # %% ../../nbs/03_outcomes/09_inspection.ipynb #9c93797b
 def inspect(
