@@ -97,7 +97,7 @@ def outcome_of(model: TableModel, positive: object = None) -> Outcome:
     check_is_fitted(model, "outcome_")
     return model.outcome_.aimed(getattr(model, "positive", None)).of(positive)
 
-# %% ../nbs/07_contract.ipynb #772ad81d
+# %% ../nbs/07_contract.ipynb #6899cc43
 class TableModel(BaseEstimator):
     "The base of every model: it checks the input, and saves."
 
@@ -175,6 +175,21 @@ class TableModel(BaseEstimator):
     def dropped_features_(self) -> dict[str, str]:
         "The columns that the model doesn't use as features, each with the reason."
         return self.encoder_.dropped
+
+    def inspect(self) -> pd.DataFrame:
+        """How the training table was read.
+
+        Returns
+        -------
+        DataFrame
+            As `mg.inspect` gives it: each column's `role`, `kind`, `used`, `changed` and `note`.
+
+        Examples
+        --------
+        >>> model.inspect()
+        """
+        check_is_fitted(self, "encoder_")
+        return self.encoder_.schema.inspect()
 
     def _save(self, path: str | Path, **replacements: Any) -> Path:
         "Write the fitted attributes and the settings, with `replacements` for some of those."

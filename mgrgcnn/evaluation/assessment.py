@@ -30,7 +30,7 @@ from .plots import draw_decision, draw_forest, draw_incidence, draw_roc, inciden
 from ..outcomes.cohort import CheckedCohort
 from ..outcomes.outcome import Outcome, Question
 
-# %% ../../nbs/13_evaluation/05_assessment.ipynb #84669f37
+# %% ../../nbs/13_evaluation/05_assessment.ipynb #44d8d7ab
 class Assessment(ABC):
     "Some models' predictions for test rows, and the tables and figures that follow."
 
@@ -64,6 +64,20 @@ class Assessment(ABC):
     @abstractmethod
     def verdict(self) -> str:
         "The finding, in plain words."
+
+    def inspect(self) -> pd.DataFrame:
+        """How the table was read.
+
+        Returns
+        -------
+        DataFrame
+            As `mg.inspect` gives it: each column's `role`, `kind`, `used`, `changed` and `note`.
+
+        Examples
+        --------
+        >>> result.inspect()
+        """
+        return self.cohort.schema.inspect()
 
     @property
     def outcome(self) -> Outcome:

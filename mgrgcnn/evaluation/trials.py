@@ -7,7 +7,7 @@ __all__ = ['SECOND_TABLE', 'LINEUPS', 'YES_OR_NO', 'split_cohort', 'stacked_tabl
            'scoring_values', 'is_fitted', 'refuse_fitted', 'choose_models', 'told', 'graphs_of', 'fit_and_predict',
            'Trial', 'run_trial']
 
-# %% ../../nbs/13_evaluation/01_trials.ipynb #fea19b07
+# %% ../../nbs/13_evaluation/01_trials.ipynb #f1619ed4
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -41,8 +41,10 @@ from mgrgcnn.core.tables import (
     listed,
     require_columns,
     spelled,
+    trusting,
 )
-from ..data.encoding import Encoder, OddRows, changed_columns, fit_encoder, odd_cells
+from ..data.encoding import Encoder, OddRows, changed_columns, fit_encoder
+from ..data.schema import TableWarning
 from ..outcomes.classes import Number, SeveralClasses, TwoClasses
 from ..outcomes.cohort import CheckedCohort
 from ..outcomes.illness_death import IllnessDeath
@@ -124,7 +126,7 @@ def shift_warnings(X: pd.DataFrame, tests: list, sites: list[str] | None) -> lis
     ):
         if test is not None:
             encoder = fit_encoder(X[~test])
-            if changed := changed_columns(encoder, X[test], odd_cells(encoder, X[test])):
+            if changed := changed_columns(encoder, X[test]):
                 found.append(f"{name} is unlike the others in {listed(changed)}: other units or codes?")
     return found
 
@@ -161,11 +163,11 @@ LINEUPS: dict[type[Outcome], Lineup] = {
 YES_OR_NO = TwoClasses()
 
 
-def scoring_values(cohort: CheckedCohort, encoder: Encoder) -> np.ndarray:
-    "A cohort's values, with what its metrics need from a reference fit on the `encoder`'s features."
+def scoring_values(cohort: CheckedCohort, encoder: Encoder | None = None) -> np.ndarray:
+    "A cohort's values, with what its metrics need from a reference fit on an `encoder`'s features, or on all."
     if (reference := LINEUPS[type(cohort.outcome)].reference) is None:
         return cohort.values
-    known = is_known(cohort.values)
+    known, encoder = is_known(cohort.values), encoder or fit_encoder(cohort.X)
     Z = np.nan_to_num(encoder.transform(cohort.X[known])).clip(-LINE_LIMIT, LINE_LIMIT)
     with one_thread():
         found = reference(Z - Z.mean(axis=0), cohort.values[known], cohort.outcome, cohort.subjects[known])
@@ -236,7 +238,7 @@ def told(model: Any, **settings: Any) -> Any:
     empty = [name for name, value in own.items() if value is None or isinstance(value, tuple) and not value]
     return clone(model).set_params(**{name: settings[name] for name in empty if name in settings})
 
-# %% ../../nbs/13_evaluation/01_trials.ipynb #292b940a
+# %% ../../nbs/13_evaluation/01_trials.ipynb #83297bec
 def graphs_of(model: Any) -> dict[str, dict]:
     "The `links` and `features` of each graph that a fitted model names."
     graphs = getattr(model, "graphs_", pd.DataFrame())
@@ -271,9 +273,10 @@ def fit_and_predict(
         risk = _finite(model.predict_proba(X)[:, 1])
         return risk[split.test], risk[split.validation], _records(model, X[withheld])
     if "trust" in model.get_params(deep=False):  # the study has checked the columns, and reports any shift
-        model.set_params(trust=tuple(X.columns))
+        model.set_params(trust=tuple(trusting(X.columns)))
     usable = ~withheld
-    model.fit(X[usable], outcome.as_y(values[usable]))
+    with warnings.catch_warnings(action="ignore", category=TableWarning):  # the study has given it
+        model.fit(X[usable], outcome.as_y(values[usable]))
     with warnings.catch_warnings(action="ignore", category=OddRows):
         predicted = _finite(outcome.predict(model, X[withheld]))
         predicted = outcome.with_losses(model, X[withheld], values[withheld], predicted)[split.test[withheld]]

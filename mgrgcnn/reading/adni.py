@@ -6,7 +6,7 @@
 __all__ = ['GAPS', 'FREESURFER', 'NORMAL', 'MCI', 'DEMENTIA', 'STATES', 'SCREENING', 'DAYS_PER_MONTH', 'MAX_MONTHS_AWAY',
            'EARLIEST_VISIT', 'column_key', 'AdniTable', 'subjects', 'per_value', 'decoded', 'sexes', 'dates',
            'is_feature', 'states', 'scheduled_months', 'first_days', 'months_by_date', 'months', 'find_tables',
-           'folder_visits', 'AdniFolder', 'MergedFile', 'read_adni']
+           'folder_visits', 'withdrawn', 'AdniFolder', 'MergedFile', 'read_adni']
 
 # %% ../../nbs/01_reading/03_adni.ipynb #2388a569
 import re
@@ -302,7 +302,12 @@ def _at_baseline(table: AdniTable, pattern: str, start: pd.Series) -> pd.DataFra
         values = pd.concat([values.drop(columns=ratios.columns), *each], axis=1)
     return merge_repeats(values, subject[values.index])
 
-# %% ../../nbs/01_reading/03_adni.ipynb #5ba9eedf
+# %% ../../nbs/01_reading/03_adni.ipynb #be39dbac
+def withdrawn(table: AdniTable) -> set:
+    "The subjects of a table whom ADNI has withdrawn, and advises against any use of."
+    return set(subjects(table)[table.text("PTID").str.fullmatch(r"381_S_10\d{3}", na=False)])
+
+
 class AdniFolder:
     "The separate tables of a download."
 
@@ -315,6 +320,7 @@ class AdniFolder:
         self.n_columns = sum(len(table.names) for table in self.tables.values())
         self.table = self.tables["DXSUM"]
         self.visits = folder_visits(self.table)
+        self.withdrawn = set().union(*map(withdrawn, self.tables.values()))
 
     def baseline(self, ids: pd.Series, also: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
         "The age, sex and `also` of the subjects `ids`; and their features."
@@ -325,6 +331,10 @@ class AdniFolder:
             for names, columns in self.patterns.items()
             if re.fullmatch(names, name)
         }
+        if phases := [name for name in blocks if name.startswith("UCSFFSX")]:  # in the order of their versions
+            scans = pd.concat(blocks[name].dropna(how="all") for name in phases)
+            blocks = {name: block for name, block in blocks.items() if name not in phases[1:]}
+            blocks[phases[0]] = scans[~scans.index.duplicated(keep="last")]
         counts = Counter(column for block in blocks.values() for column in block)
         features = [
             block.rename(columns={column: f"{column}_{name}" for column in block if counts[column] > 1})
@@ -353,7 +363,7 @@ class MergedFile:
         self.table = table = AdniTable(path)
         visit = "VISCODE2" if "VISCODE2" in table.names else "VISCODE"
         table.require(["RID", visit, "AGE", "PTGENDER", "DX_BL"], "For the separate tables, pass their folder.")
-        self.n_columns = len(table.names)
+        self.n_columns, self.withdrawn = len(table.names), withdrawn(table)
         self.chosen = [key for key in table.names if is_feature(key, features)]
         screening = decoded(table.text("DX_BL"), STATES, "diagnosis")
         self.visits = pd.DataFrame(
@@ -447,7 +457,7 @@ def _outcomes(
         reverted="normal",
     )
 
-# %% ../../nbs/01_reading/03_adni.ipynb #4adcb3e2
+# %% ../../nbs/01_reading/03_adni.ipynb #1e684573
 def read_adni(
     path: str | Path,
     horizon_months: float = 48,
@@ -500,8 +510,9 @@ def read_adni(
     """
     check_choice("features", features, ["imaging", "all"])
     download = AdniFolder(Path(path), features) if Path(path).is_dir() else MergedFile(Path(path), features)
-    start = partial(first_days, download.table)
-    cohort = _outcomes(download.visits, horizon_months, rule, start, death=death, last_alive=last_alive)
+    is_withdrawn = download.visits["subject"].isin(download.withdrawn)
+    start, deaths = partial(first_days, download.table), {"death": death, "last_alive": last_alive}
+    cohort = _outcomes(download.visits[~is_withdrawn], horizon_months, rule, start, **deaths)
     people, measured = download.baseline(cohort.table["id"], as_names(map(column_key, as_names(also))))
     gaps = measured.isna().mean()
     kept = measured.loc[:, (gaps <= max_missing) & (gaps < 1)]
@@ -510,9 +521,11 @@ def read_adni(
     table = pd.concat(parts, axis=1).reindex(outcomes.index).reset_index()
 
     left = cohort.flow["subjects_left"].rename({"not eligible at baseline": "not MCI at baseline"})
-    steps = {"in the file": (left.iloc[0], download.n_columns)}
+    steps = {"in the file": (download.visits["subject"].nunique(), download.n_columns)}
+    if is_withdrawn.any():
+        steps["withdrawn by ADNI"] = left.iloc[0], download.n_columns
     if unplaced := download.visits["month"].isna().sum():
-        steps[f"visits with no month or date: {unplaced}"] = steps["in the file"]
+        steps[f"visits with no month or date: {unplaced}"] = left.iloc[0], download.n_columns
         warnings.warn(f"Visits with no month and no date are left out: {unplaced} in all.", stacklevel=2)
     steps |= {step: (count, measured.shape[1]) for step, count in left.iloc[1:].items()}
     steps[f"over {max_missing:.0%} missing"] = kept.shape
