@@ -46,7 +46,7 @@ class Record(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray) -> Record:
         "The named columns of some values."
-        return cls(*values.T[4:], FollowUp.of(values).entry)
+        return cls._make([*values.T[4:], FollowUp.of(values).entry])
 
     @property
     def diagnosed(self) -> np.ndarray:
