@@ -8,6 +8,7 @@ __all__ = ['N_TIME_STEPS', 'check_aligned', 'one_column', 'check_lengths', 'seed
 
 # %% ../nbs/07_contract.ipynb #f79e2163
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -156,6 +157,8 @@ class TableModel(BaseEstimator):
     def _new_table(self, X: ArrayLike) -> pd.DataFrame:
         "New rows as a table; an array must have the columns of `fit`, in order."
         check_is_fitted(self, "encoder_")
+        if isinstance(X, Mapping | pd.Series) and not any(map(np.ndim, dict(X).values())):  # one patient
+            X = pd.DataFrame([dict(X)], [getattr(X, "name", None) or 0]).fillna(np.nan).infer_objects()
         table = as_table(X)
         if is_into_dataframe(X):
             _check_columns(table, self.feature_names_in_.tolist(), self.encoder_.sources)
@@ -194,7 +197,7 @@ class TableModel(BaseEstimator):
     def _save(self, path: str | Path, **replacements: Any) -> Path:
         "Write the fitted attributes and the settings, with `replacements` for some of those."
         check_is_fitted(self, "encoder_")
-        settings = self.get_params(deep=False) | {"device": "cpu"} | replacements
+        settings = self.get_params(deep=False) | replacements
         if not isinstance(settings["random_state"], int | np.integer):
             settings["random_state"] = None
         fitted = {name: getattr(self, attribute) for name, attribute in self._stored.items()}

@@ -212,12 +212,16 @@ def odd_cells(encoder: Encoder, table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(np.hstack(parts), table.index, [*encoder.numeric, *encoder.levels], copy=False)
 
 
-def patient_flags(odd: pd.DataFrame) -> pd.Series:
-    "What is odd about each patient, in words; empty for most."
+def patient_flags(odd: pd.DataFrame, leading: Sequence[str] = ()) -> pd.Series:
+    "What is odd about each patient, and which `leading` predictors they lack, in words; empty for most."
     flags = np.full(len(odd), "", dtype=object)
     is_odd = odd.to_numpy() == 1
     for row in np.flatnonzero(is_odd.any(axis=1)):
         flags[row] = "unlike the training table: " + ", ".join(odd.columns[is_odd[row]])
+    blank = odd[list(leading)].isna().to_numpy()
+    for row in np.flatnonzero(blank.any(axis=1)):
+        text = "lacks a leading predictor: " + ", ".join(np.array(leading)[blank[row]])
+        flags[row] = f"{flags[row]}; {text}" if flags[row] else text
     flags[np.isnan(odd.to_numpy()).all(axis=1)] = "no feature is known"
     return pd.Series(flags, odd.index, dtype="str", name="flag")
 

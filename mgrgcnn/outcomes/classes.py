@@ -173,6 +173,7 @@ class Logistic(Likelihood):
 
     offset: float = 0.0
     n_outputs = 1
+    formula = "The risk is 1 / (1 + exp(-total))."
 
     def fitted(self, labels: np.ndarray, weights: np.ndarray) -> Self:
         return replace(self, offset=float(logit(np.average(labels, weights=weights))))
@@ -286,6 +287,8 @@ class Softmax(Likelihood):
     "The likelihood of several classes that have no order."
 
     offset: np.ndarray  # for each class
+    ratio = "relative risk ratio"
+    formula = "A class's risk is its share of the sum of exp(total) over the classes."
 
     @property
     def n_outputs(self) -> int:
@@ -364,6 +367,12 @@ class SeveralClasses(Outcome):
         return self.number
 
     @property
+    def aims(self) -> list[Self]:
+        return (
+            [self] if self.grades is not None else [replace(self, number=k) for k in range(len(self.classes))]
+        )
+
+    @property
     def explained(self) -> str:
         return f"log odds of {spelled(self.classes[self.target]) if self.grades is None else 'a higher class'}"
 
@@ -435,6 +444,8 @@ class Normal(Likelihood):
     scale: float = 1.0
     n_outputs = 1
     is_unbounded = True
+    ratio = ""
+    formula = "The total is the prediction."
 
     def fitted(self, labels: np.ndarray, weights: np.ndarray) -> Self:
         mean = float(np.average(labels, weights=weights))

@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['TREND', 'SMOOTHING', 'N_INTERVALS', 'MIN_AT_START', 'Hazards', 'GradeHazards', 'FollowUp', 'rounded_out', 'time_cuts',
-           'incidence', 'TimeHazards', 'risks_in_chunks', 'time_hazards']
+           'incidence', 'by_interval', 'TimeHazards', 'risks_in_chunks', 'time_hazards']
 
 # %% ../../nbs/03_outcomes/03_hazards.ipynb #91f688cc
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -109,6 +110,13 @@ class GradeHazards(Hazards):
     "The likelihood of classes that have an order."
 
     grades: np.ndarray  # each class's place in the order, from zero
+    formula = (
+        "Each grade has its own baseline. The chance of passing it is 1 / (1 + exp(-total)), and a grade's risk "
+        "is that of passing all below it and not itself."
+    )
+
+    def origins(self, target: int) -> dict[str, float]:
+        return {f"grade {k}": value for k, value in enumerate(self.baseline[:, 0], 1)}
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         grade = self.grades[values.astype(int), None]
@@ -170,12 +178,26 @@ def incidence(hazards: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return (reached * -np.expm1(-hazards)) @ shares
 
 
+def by_interval(cuts: np.ndarray, values: np.ndarray) -> dict[str, float]:
+    "A value for each interval of time, by its name."
+    return {f"{a:.5g} to {b:.5g}": value for (a, b), value in zip(pairwise(cuts), values, strict=True)}
+
+
 @stored("survival", "baseline", "cuts")
 @dataclass
 class TimeHazards(Hazards):
     "The likelihood of a time, and of the cause that ended it or none."
 
     cuts: np.ndarray
+    ratio = "hazard ratio"
+    formula = (
+        "Each interval of time has its own baseline. With S the sum of exp(total) over the causes, someone who "
+        "enters an interval stays free for a share f of it with the chance (1 + S) to the power -f. Of those who "
+        "don't, the share exp(total) / S have each cause."
+    )
+
+    def origins(self, target: int) -> dict[str, float]:
+        return by_interval(self.cuts, self.baseline[:, target])
 
     def _elapsed(self, times: np.ndarray) -> np.ndarray:
         "The share of each interval that has passed at each time."

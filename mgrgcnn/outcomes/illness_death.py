@@ -18,7 +18,7 @@ from scipy.optimize import minimize
 
 from ..core.files import stored
 from ..core.tables import InputError, listed, require_columns
-from .hazards import FollowUp, incidence, rounded_out, time_cuts
+from .hazards import FollowUp, by_interval, incidence, rounded_out, time_cuts
 from .metrics import UNBOUNDED, Metric
 from .outcome import Likelihood, Question, is_known
 from mgrgcnn.outcomes.survival import (
@@ -127,6 +127,12 @@ class ThreeHazards(Likelihood):
     baseline: np.ndarray  # the log of each hazard on each piece
     cuts: np.ndarray
     information: float = 1.0  # the share of a full history's that a record holds
+    ratio = "hazard ratio"
+    formula = (
+        "Each interval of time has its own baseline, and exp(total) is a hazard in it. With A the sum of the "
+        "hazards of onset and of death while well, someone stays well for a time t with the chance exp(-A t). "
+        "Of those who don't, the share exp(total) / A have each."
+    )
 
     @property
     def n_outputs(self) -> int:
@@ -245,6 +251,9 @@ class ThreeHazards(Likelihood):
     def origin(self, target: int) -> float:
         return float(self.baseline[target].mean())
 
+    def origins(self, target: int) -> dict[str, float]:
+        return by_interval(self.cuts, self.baseline[target])
+
 
 def three_hazards(
     values: np.ndarray, has_deaths: bool, min_count: int, span: tuple[float, float]
@@ -359,6 +368,10 @@ class IllnessDeath(TimeToEvent):
                 "With a record of illness and death, only the onset is judged. Leave positive out."
             )
         return values
+
+    @property
+    def aims(self) -> list[Self]:
+        return [*super().aims, self.aimed("ill")] if len(self.codes) > 1 else super().aims
 
     @property
     def event(self) -> object:

@@ -23,6 +23,8 @@ class Likelihood(ABC):
     "A loss and its link, with the constants that a fit learns."
 
     is_unbounded: ClassVar[bool] = False  # whether predictions should follow a feature far into its tails
+    ratio: ClassVar[str] = "odds ratio"  # what the exponential of a coefficient is, if anything
+    formula: ClassVar[str] = ""  # from totals on the link's scale to predictions, for a reader
 
     @property
     @abstractmethod
@@ -81,6 +83,10 @@ class Likelihood(ABC):
     @abstractmethod
     def origin(self, target: int) -> float:
         "The value on the link's scale at scores of zero, to which their `direction` adds."
+
+    def origins(self, target: int) -> dict[str, float]:
+        "The same for each stage, if there are several, by its name."
+        return {"": self.origin(target)}
 
 # %% ../../nbs/03_outcomes/02_outcome.ipynb #d620088a
 type Times = float | Sequence[float]
@@ -201,6 +207,16 @@ class Outcome(ABC):
     def target(self) -> int:
         "The number of the class or cause that this outcome is aimed at, from zero."
         return 0
+
+    @property
+    def aims(self) -> list[Self]:
+        "This outcome aimed at each target that needs a total of its own in a printed model."
+        return [self]
+
+    @property
+    def target_name(self) -> str:
+        "The name of the target, where there are several."
+        return self.explained.partition(" of ")[2]
 
     @property
     def event(self) -> object:

@@ -396,6 +396,10 @@ class TimeToEvent(Outcome):
         return self.cause - 1
 
     @property
+    def aims(self) -> list[Self]:
+        return [replace(self, cause=k + 1) for k in range(len(self.codes))]
+
+    @property
     def event(self) -> object:
         return self.words[1] if self.words else self.codes[self.target]
 

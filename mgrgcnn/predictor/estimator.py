@@ -6,19 +6,16 @@
 __all__ = ['DefaultModel', 'MGRGCNN', 'MGRGCNNRegressor', 'MGRGCNNSurvival']
 
 # %% ../../nbs/08_predictor/08_estimator.ipynb #6b4ac8c8
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 lazy from matplotlib.axes import Axes
 
 from mgrgcnn.contract import (
@@ -30,21 +27,12 @@ from mgrgcnn.contract import (
     outcome_of,
 )
 from ..core.parallel import Seed
-from ..core.privacy import MIN_GROUP, count_subjects
-from ..core.tables import InputError, as_names, check_level, id_names, spelled, subject_codes
-from mgrgcnn.data.encoding import (
-    OddRows,
-    odd_cells,
-    patient_flags,
-    refuse_changes,
-    warn_of_odd_rows,
-)
+from ..core.tables import InputError, check_level, id_names, spelled
 from ..graphs import describe_graphs
 from ..outcomes.classes import MAX_CLASSES, Number
-from ..outcomes.hazards import risks_in_chunks
-from ..outcomes.illness_death import known_losses
 from ..outcomes.outcome import Outcome, is_known
 from .additive import AdditivePath
+from .blanks import N_DEVIATES
 from mgrgcnn.predictor.explanations import (
     bounds,
     contribution_table,
@@ -59,7 +47,8 @@ from .fitting import Preparer, fit_model
 from .inputs import Inputs, check_weights
 from .network import NetworkPath
 from .paths import Settings
-from .recalibration import Recalibration, fit_recalibration
+from .recalibration import GivesScores, Recalibration
+from .simple import SimpleClassifier, SimpleModel, SimpleRegressor, SimpleSurvival, simplified
 from ..rgcnn.published import PublishedMGRGCNN
 
 # %% ../../nbs/08_predictor/08_estimator.ipynb #96ffe1aa
@@ -127,7 +116,7 @@ def _roles(table: pd.DataFrame, y: ArrayLike, outcome: Outcome, settings: Settin
 
 # %% ../../nbs/08_predictor/08_estimator.ipynb #22562839
 @dataclass(repr=False, eq=False)
-class DefaultModel(TableModel):
+class DefaultModel(GivesScores):
     "What the three estimators share."
 
     attributes: str | Sequence[str] | None = None
@@ -149,6 +138,7 @@ class DefaultModel(TableModel):
     visit: str | None = None
     trust: Sequence[str] = ()
 
+    _simple: ClassVar[type[SimpleModel]]
     revision = 3  # of the method; a results folder never mixes the trials of two
     _stored = TableModel._stored | {
         "likelihood": "likelihood_",
@@ -160,6 +150,7 @@ class DefaultModel(TableModel):
         "path_weights": "path_weights_",
         "settings": "settings_",
         "min_group": "min_group_",
+        "blanks": "blanks_",
     }
 
     def _paths(self) -> list[type]:
@@ -204,23 +195,27 @@ class DefaultModel(TableModel):
         self.likelihood_, self.stack_, self.held_out_scores_ = fit.likelihood, fit.stack, fit.held_out
         self.path_weights_, self.history_ = dict(fit.stack.weights), fit.stack.history
         self.settings_, self.min_group_ = fit.tuned, fit.min_group
-        self.recalibration_: Recalibration | None = None
+        self.blanks_, self.recalibration_ = fit.blanks, None
         self.encoder_.schema.warn()
         return self
-
-    def _new_table(self, X: ArrayLike) -> pd.DataFrame:
-        "New rows, once they have been held against the schema."
-        table = super()._new_table(X)
-        for text in refuse_changes(self.encoder_, table, set(as_names(self.trust))):
-            warnings.warn(text, OddRows, stacklevel=4)
-        warn_of_odd_rows(self.encoder_, table, odd_cells(self.encoder_, table))
-        return table
 
     def _run(self, table: pd.DataFrame, work: Callable[[np.ndarray, Inputs], np.ndarray]) -> np.ndarray:
         return Preparer(self.encoder_, self.timeline_, self.gaussian_, self.basis_).run(table, work)
 
+    def _scored(self, guesses: np.ndarray, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+        "The stack's scores, and what each blank in a leading predictor adds to them."
+        scores = self.stack_.scores(self.basis_, inputs).mean(axis=0)
+        line = self.recalibration_ or Recalibration(np.zeros(1), 1, 0)
+        first = (scores - line.intercept) / line.slope
+        parts = self.blanks_.corrections(self.basis_, guesses, inputs.missing, self.likelihood_, first)
+        return scores, line.slope * parts
+
     def _scores(self, table: pd.DataFrame) -> np.ndarray:
-        return self._run(table, lambda _, inputs: self.stack_.scores(self.basis_, inputs).mean(axis=0))
+        def work(guesses: np.ndarray, inputs: Inputs) -> np.ndarray:
+            scores, for_blanks = self._scored(guesses, inputs)
+            return scores + for_blanks.sum(axis=1)
+
+        return self._run(table, work)
 
     def _deviations(self, table: pd.DataFrame) -> np.ndarray:
         if not self.stack_.has_intervals:
@@ -228,7 +223,30 @@ class DefaultModel(TableModel):
                 "This model has no intervals: it was saved by version 0.1, or fitted with linear_paths=False. "
                 "Fit it again with the default settings."
             )
-        return self._run(table, lambda _, inputs: self.stack_.deviations(self.basis_, inputs))
+
+        def work(guesses: np.ndarray, inputs: Inputs) -> np.ndarray:
+            shifts = self.blanks_.shifts(self.basis_, guesses, inputs.missing, self.likelihood_.n_outputs)
+            around = (
+                self.stack_.slope * shifts.sum(axis=1) - self._scored(guesses, inputs)[1].sum(axis=1)[:, None]
+            )
+            return np.hstack([self.stack_.deviations(self.basis_, inputs), around / N_DEVIATES**0.5])
+
+        return self._run(table, work)
+
+    def _moved(self, line: Recalibration) -> Self:
+        new = copy(self)
+        new.stack_ = self.stack_.moved(line.intercept, line.slope)
+        new.path_weights_ = {name: line.slope * weight for name, weight in self.path_weights_.items()}
+        if hasattr(self, "held_out_scores_"):  # a saved model has none
+            new.held_out_scores_ = line.intercept + line.slope * self.held_out_scores_
+        return new
+
+    @property
+    def _leading(self) -> list[str]:
+        return self.blanks_.leading
+
+    def _unsaved(self) -> dict[str, Any]:
+        return {"feature_graph": None, "device": "cpu"}
 
     def _bounds(self, table: pd.DataFrame, scores: np.ndarray, outcome: Outcome, level: float) -> np.ndarray:
         "The outcome's estimates, their low ends and their high ends."
@@ -254,26 +272,6 @@ class DefaultModel(TableModel):
     def baseline_(self) -> float:
         "The `baseline` of the default target."
         return self.baseline()
-
-    def flags(self, X: ArrayLike) -> pd.Series:
-        """What is odd about each subject, against the training table.
-
-        Parameters
-        ----------
-        X
-            A row per subject, with the columns of `fit`.
-
-        Returns
-        -------
-        Series
-            A short text for each row, which is empty for most.
-
-        Examples
-        --------
-        >>> model.flags(X[:2].assign(age=[70, 700]))
-        """
-        table = super()._new_table(X)
-        return patient_flags(odd_cells(self.encoder_, table))
 
     def impute(self, X: ArrayLike) -> pd.DataFrame:
         """Fill each missing cell with its best guess. For an analysis of the filled table, use `mg.impute`.
@@ -318,8 +316,14 @@ class DefaultModel(TableModel):
         """
         table, outcome = self._new_table(X), outcome_of(self).aimed(target)
         direction = self.likelihood_.direction(outcome.target)
-        parts = self._run(table, lambda _, inputs: self.stack_.contributions(self.basis_, inputs, direction))
-        named = contribution_table(parts, self.encoder_, self.basis_)
+
+        def work(guesses: np.ndarray, inputs: Inputs) -> np.ndarray:
+            parts = self.stack_.contributions(self.basis_, inputs, direction)
+            for_blanks = self._scored(guesses, inputs)[1] @ direction
+            parts[:, self.blanks_.channels[: for_blanks.shape[1]]] += for_blanks
+            return parts
+
+        named = contribution_table(self._run(table, work), self.encoder_, self.basis_)
         return named.set_axis(table.index).rename_axis(columns=[outcome.explained, None])
 
     def baseline(self, target: object = None) -> float:
@@ -456,68 +460,27 @@ class DefaultModel(TableModel):
             effect, None if has_levels else pooled_values(self.encoder_, self.basis_, name), level, ax
         )
 
-    def recalibrate(self, X: ArrayLike, y: ArrayLike, slope: bool = False) -> Self:
-        """Set the model's risks for another place, and keep its order of the subjects.
+    def simplify(self, X: ArrayLike, max_features: int = 8) -> SimpleModel:
+        """A model that can be printed: a few features, each with a simple curve.
 
         Parameters
         ----------
         X
-            The local subjects, with the columns of `fit`.
-        y
-            Their outcomes, coded as in `fit`.
-        slope
-            Whether also to mend predictions that are too extreme or too moderate.
+            The subjects on whom it should follow this model, as a rule the training rows.
+        max_features
+            The most features to keep.
 
         Returns
         -------
-        estimator
-            A copy of the model, whose `recalibration_` records the change.
+        SimpleModel
+            A fitted estimator of the same kind, with a `table`, a nomogram and a `calculator`. Its `r2_` says
+            how faithful it is.
 
         Examples
         --------
-        >>> model.recalibrate(X[::2], y[::2]).recalibration_
+        >>> model.simplify(X, max_features=3).table()
         """
-        table = self._new_table(X)
-        values = self._new_values(X, table, y, getattr(self, "causes", None))
-        known = is_known(values)
-        n_subjects = (
-            count_subjects(subject_codes(table[self.subject])[known]) if self.subject else int(known.sum())
-        )
-        scores = self._scores(table)[known]
-        line = fit_recalibration(self.outcome_, self.likelihood_, values[known], scores, n_subjects, slope)
-        new = copy(self)
-        new.stack_ = self.stack_.moved(line.intercept, line.slope)
-        new.path_weights_ = {name: line.slope * weight for name, weight in self.path_weights_.items()}
-        new.recalibration_ = line.after(self.recalibration_)
-        if hasattr(self, "held_out_scores_"):  # a saved model has none
-            new.held_out_scores_ = line.intercept + line.slope * self.held_out_scores_
-        return new
-
-    def save(self, path: str | Path, include_subjects: bool = False) -> Path:
-        """Write the model to one file, which holds weights and summaries but no subject's row.
-
-        Parameters
-        ----------
-        path
-            The file, by custom ending in `.mgrgcnn`. `mg.load` opens it.
-        include_subjects
-            Whether to allow a model of under 40 subjects, whose summaries are of under ten.
-
-        Returns
-        -------
-        Path
-            The file that was written.
-
-        Examples
-        --------
-        >>> model.save("model.mgrgcnn")
-        """
-        check_is_fitted(self, "stack_")
-        if self.min_group_ < MIN_GROUP and not include_subjects:
-            raise InputError(
-                "With under 40 subjects, the model summarises groups of under ten. Pass include_subjects=True."
-            )
-        return self._save(path, feature_graph=None)
+        return simplified(self._simple, self, X, max_features)
 
 # %% ../../nbs/08_predictor/08_estimator.ipynb #a7c52dc0
 @dataclass(repr=False, eq=False)
@@ -554,6 +517,7 @@ Examples
     positive: object = None
 
     _kind = "classifier"
+    _simple = SimpleClassifier
     _max_classes = MAX_CLASSES
 
     @staticmethod
@@ -581,9 +545,6 @@ Examples
     def _read_outcome(self, y: ArrayLike) -> tuple[Outcome, np.ndarray]:
         outcome, values = super()._read_outcome(y)
         return outcome.aimed(self.positive), values
-
-    def _risk(self, table: pd.DataFrame) -> np.ndarray:
-        return self.likelihood_.predict(self._scores(table))
 
     @property
     def positive_(self) -> object:
@@ -643,6 +604,7 @@ Examples
 """
 
     _kind = "regressor"
+    _simple = SimpleRegressor
 
     def _read_outcome(self, y: ArrayLike) -> tuple[Outcome, np.ndarray]:
         return Number(), Number().read(one_column(y))
@@ -664,8 +626,7 @@ Examples
         --------
         >>> model.predict(X[:3])
         """
-        scores = self._scores(self._new_table(X))
-        return self.likelihood_.predict(scores)
+        return self._risk(self._new_table(X))
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> pd.DataFrame:
         """Each prediction, with an interval for the expected outcome. One measurement scatters more widely.
@@ -724,12 +685,7 @@ Examples
     causes: int | None = None
 
     _kind = "survival"
-
-    def _incidence(self, table: pd.DataFrame, times: np.ndarray, since: np.ndarray) -> np.ndarray:
-        return risks_in_chunks(self.likelihood_, self._scores(table), times, since)
-
-    def _losses(self, table: pd.DataFrame, values: np.ndarray) -> np.ndarray:
-        return known_losses(self.likelihood_, values, self._scores(table))
+    _simple = SimpleSurvival
 
     def predict_interval(
         self,

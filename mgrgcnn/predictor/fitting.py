@@ -21,6 +21,7 @@ from ..data.completion import MAX_FITTED_ROWS, Completer, fit_completer
 from ..data.encoding import Encoder, Timeline, fit_encoder, learn_timeline, remember_marks, whole_subjects
 from ..data.schema import Schema, learn_columns, read_schema, subject_column
 from ..outcomes.outcome import Likelihood, Outcome
+from .blanks import Blanks, fit_blanks
 from mgrgcnn.predictor.inputs import (
     Basis,
     Inputs,
@@ -84,9 +85,12 @@ class Preparer(NamedTuple):
         cells = self.basis.peers.locate(table)[order]
 
         def block(Z: np.ndarray, cells: np.ndarray, decay: np.ndarray) -> np.ndarray:
-            completed = self.gaussian.complete(with_past(Z, decay) if self.timeline else Z)[:, : Z.shape[1]]
-            parts = ((completed[r], np.isnan(Z[r]), cells[r], decay[r]) for r in whole_subjects(decay))
-            return np.concatenate([work(part[0], self.basis.expand(*part)) for part in parts])
+            extended, results = with_past(Z, decay) if self.timeline else Z, []
+            completed, missing = self.gaussian.complete(extended)[:, : Z.shape[1]], np.isnan(extended)
+            for r in whole_subjects(decay):
+                inputs = self.basis.expand(completed[r], missing[r, : Z.shape[1]], cells[r], decay[r])
+                results.append(work(completed[r], inputs._replace(missing=missing[r])))
+            return np.concatenate(results)
 
         blocks = whole_subjects(decay, np.clip(len(Z) // cpu_count() + 1, 1000, MAX_FITTED_ROWS))
         with one_thread():
@@ -106,6 +110,7 @@ class Prepared(NamedTuple):
     thresholds: dict[str, float]
     inputs: Inputs  # of the training rows
     hide: Callable  # hides some of their cells
+    Z: np.ndarray  # their matrix, with its gaps
 
 
 def prepare(
@@ -146,7 +151,7 @@ def prepare(
     basis = fit_basis(completed, missing, peers, cells, rows.decay, size, along, linear)
     inputs = training_inputs(basis, completed, missing, cells, rows.decay)
     hide = hider(extended, encoder.sources, complete)
-    return Prepared(Preparer(encoder, timeline, gaussian, basis), names, thresholds, inputs, hide)
+    return Prepared(Preparer(encoder, timeline, gaussian, basis), names, thresholds, inputs, hide, Z)
 
 # %% ../../nbs/08_predictor/05_fitting.ipynb #6ae7da67
 def search(merit: Callable[[dict], float], defaults: dict, n_trials: int, seed: int) -> dict:
@@ -217,6 +222,7 @@ class Fit(NamedTuple):
     prepared: Prepared
     likelihood: Likelihood
     stack: Stack
+    blanks: Blanks
     held_out: np.ndarray  # each row's scores from the member that didn't see it; NaN if it trained none
     tuned: Settings
     min_group: int
@@ -261,7 +267,8 @@ def fit_model(
         stack, scores[judged], tuned = fit_stack(data, paths, settings, int(rng.integers(2**31)))
         for path in stack.paths.values():
             path.fit_posterior(data, scores, rows.units, rng)
+        blanks = fit_blanks(data, prepared.Z, prepared.preparer.encoder, prepared.preparer.gaussian, stack, rng)
     if judged.all():
         likelihood = likelihood.rebased(labels, rows.weights, scores)
     held_out = np.where(rows.places[:, None] < 0, np.nan, scores[rows.places])
-    return Fit(prepared, likelihood, stack, held_out, tuned, rows.min_group)
+    return Fit(prepared, likelihood, stack, blanks, held_out, tuned, rows.min_group)

@@ -278,6 +278,9 @@ class Inputs(NamedTuple):
     columns: np.ndarray  # the basis, centred and scaled
     cells: np.ndarray  # each subject's row in the table of peers
     decay: np.ndarray  # the graph of earlier visits; zero if rows aren't visits
+    missing: np.ndarray = np.zeros(
+        (0, 0), bool
+    )  # of new rows: the cells that were guessed, and any of their past
 
     def take(self, rows: slice) -> Inputs:
         return Inputs(*(part[rows] for part in self))
