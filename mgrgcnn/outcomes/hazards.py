@@ -111,8 +111,8 @@ class GradeHazards(Hazards):
 
     grades: np.ndarray  # each class's place in the order, from zero
     formula = (
-        "Each grade has its own baseline. The chance of passing it is 1 / (1 + exp(-total)), and a grade's risk "
-        "is that of passing all below it and not itself."
+        "Each grade has its own baseline. The chance of passing it is 1 / (1 + exp(-total)), and a grade's "
+        "risk is that of passing all below it and not itself."
     )
 
     def origins(self, target: int) -> dict[str, float]:
@@ -192,8 +192,8 @@ class TimeHazards(Hazards):
     ratio = "hazard ratio"
     formula = (
         "Each interval of time has its own baseline. With S the sum of exp(total) over the causes, someone who "
-        "enters an interval stays free for a share f of it with the chance (1 + S) to the power -f. Of those who "
-        "don't, the share exp(total) / S have each cause."
+        "enters an interval stays free for a share f of it with the chance (1 + S) to the power -f. Of those "
+        "who don't, the share exp(total) / S have each cause."
     )
 
     def origins(self, target: int) -> dict[str, float]:

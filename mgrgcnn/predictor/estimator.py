@@ -223,15 +223,12 @@ class DefaultModel(GivesScores):
                 "This model has no intervals: it was saved by version 0.1, or fitted with linear_paths=False. "
                 "Fit it again with the default settings."
             )
+        return self._run(table, lambda _, inputs: self.stack_.deviations(self.basis_, inputs))
 
-        def work(guesses: np.ndarray, inputs: Inputs) -> np.ndarray:
-            shifts = self.blanks_.shifts(self.basis_, guesses, inputs.missing, self.likelihood_.n_outputs)
-            around = (
-                self.stack_.slope * shifts.sum(axis=1) - self._scored(guesses, inputs)[1].sum(axis=1)[:, None]
-            )
-            return np.hstack([self.stack_.deviations(self.basis_, inputs), around / N_DEVIATES**0.5])
-
-        return self._run(table, work)
+    def _draws(self, guesses: np.ndarray, inputs: Inputs) -> np.ndarray:
+        "How far each draw of the blanks would move the scores."
+        shifts = self.blanks_.shifts(self.basis_, guesses, inputs.missing, self.likelihood_.n_outputs)
+        return self.stack_.slope * shifts.sum(axis=1) - self._scored(guesses, inputs)[1].sum(axis=1)[:, None]
 
     def _moved(self, line: Recalibration) -> Self:
         new = copy(self)
@@ -251,7 +248,12 @@ class DefaultModel(GivesScores):
     def _bounds(self, table: pd.DataFrame, scores: np.ndarray, outcome: Outcome, level: float) -> np.ndarray:
         "The outcome's estimates, their low ends and their high ends."
         estimate = partial(outcome.estimate, self.likelihood_)
-        return np.array(bounds(estimate, scores, self._deviations(table), level, outcome.has_risks))
+        draws = self._run(table, self._draws)
+        offset = draws.mean(axis=1)
+        deviations = np.hstack([self._deviations(table), (draws - offset[:, None]) / N_DEVIATES**0.5])
+        low, high = bounds(estimate, scores + offset, deviations, level, outcome.has_risks)
+        value = estimate(scores)
+        return np.array([value, np.minimum(low, value), np.maximum(high, value)])
 
     def _interval(self, table: pd.DataFrame, outcome: Outcome, level: float, column: int = 0) -> pd.DataFrame:
         ends = self._bounds(table, self._scores(table), outcome, level)[..., column]

@@ -30,16 +30,16 @@ def margin(moves: np.ndarray, level: float) -> np.ndarray:
 
 def bounds(
     estimate: Callable, scores: np.ndarray, deviations: np.ndarray, level: float, of_risks: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    "What `estimate` makes of `scores`, and the low and high ends of its interval."
+) -> tuple[np.ndarray, np.ndarray]:
+    "The ends of an interval around what `estimate` makes of `scores`."
     value = estimate(scores)
     moved = np.stack([estimate(scores + shift) for shift in deviations.swapaxes(0, 1)], axis=1)
     if not of_risks:
         width = margin(moved - value[:, None], level)
-        return value, value - width, value + width
+        return value - width, value + width
     centre, ends = (logit(risk.clip(1e-12, 1 - 1e-12)) for risk in (value, moved))
     width = margin(ends - centre[:, None], level)
-    return value, np.minimum(expit(centre - width), value), np.maximum(expit(centre + width), value)
+    return expit(centre - width), expit(centre + width)
 
 # %% ../../nbs/08_predictor/06_explanations.ipynb #9ee37923
 def contribution_table(parts: np.ndarray, encoder: Encoder, basis: Basis) -> pd.DataFrame:

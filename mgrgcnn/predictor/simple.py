@@ -318,13 +318,15 @@ section { background: #eef5fa; padding: .4rem 1rem; margin: 1rem 0 } output { fo
 #notes { color: #a04400; min-height: 3em } small { color: #555 }
 </style></head><body><h1>{{ title }}</h1>
 {% for curve in curves %}<label>{{ curve.feature }}{% if curve.is_number %}
-<input type="number" step="any" autocomplete="off" placeholder="{{ curve.labels[0] }} to {{ curve.labels[-2] }}">
+<input type="number" step="any" autocomplete="off"
+  placeholder="{{ curve.labels[0] }} to {{ curve.labels[-2] }}">
 {% else %}<select autocomplete="off"><option value="">unknown or other</option>
 {% for label in curve.labels[:-1] %}<option value="{{ loop.index0 }}">{{ label }}</option>{% endfor %}</select>
 {% endif %}</label>
 {% endfor %}<section>{% for name in names %}<label>{{ name }}<output></output></label>{% endfor %}</section>
 <p id="notes" role="status"></p>
-<p><small>{{ about }} For research, not for clinical decisions. Nothing that you enter leaves this page.</small></p>
+<p><small>{{ about }} For research, not for clinical decisions.
+Nothing that you enter leaves this page.</small></p>
 <script type="application/json" id="model">{{ model | tojson }}</script>
 <script>{{ script | safe }}</script></body></html>
 """

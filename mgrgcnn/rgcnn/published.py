@@ -219,4 +219,4 @@ class PublishedMGRGCNN(TransductiveClassifier):
                 "This model holds every subject's row. Pass include_subjects=True if your data use "
                 "agreement allows that, or save a default MGRGCNN, which holds none."
             )
-        return self._save(path)
+        return self._save(path, device="cpu")
