@@ -20,7 +20,8 @@ import mgrgcnn as mg
 from mgrgcnn.baselines.classical import Baseline
 from mgrgcnn.cli import main
 from mgrgcnn.evaluation import study as protocol
-from mgrgcnn.outcomes.censoring import answers_at, c_index, integrated_brier, weighted_auc, weighted_brier
+from mgrgcnn.outcomes.censoring import answers_at, c_index, integrated_brier
+from mgrgcnn.outcomes.metrics import auc, brier
 
 SKSURV = json.loads((Path(__file__).parent / "oracles" / "scikit_survival.json").read_text())
 GRADES = ["CN", "MCI", "AD"]
@@ -94,8 +95,8 @@ def test_the_censored_metrics_equal_those_of_scikit_survival():
     time, event = (np.array(SKSURV["table"][name]) for name in ("time", "event"))
     values, risks, times = np.c_[time, event], np.array(SKSURV["risks"]), np.array(SKSURV["times"])
     pairs = list(zip(risks.T, times, strict=True))
-    np.testing.assert_allclose([weighted_auc(*answers_at(values, *p)) for p in pairs], SKSURV["auc"])
-    np.testing.assert_allclose([weighted_brier(*answers_at(values, *p)) for p in pairs], SKSURV["brier"])
+    np.testing.assert_allclose([auc(*answers_at(values, *p)) for p in pairs], SKSURV["auc"])
+    np.testing.assert_allclose([brier(*answers_at(values, *p)) for p in pairs], SKSURV["brier"])
     assert np.isclose(integrated_brier(values, risks, times), SKSURV["integrated_brier"])
     assert np.isclose(c_index(values, risks[:, 0]), SKSURV["c_index"])
     assert np.isclose(c_index(np.c_[time.round(), event], risks[:, 0]), SKSURV["c_index_in_whole_years"])

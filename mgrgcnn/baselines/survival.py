@@ -30,6 +30,7 @@ from ..core.tables import InputError, chunks
 from ..outcomes.censoring import RiskSets
 from ..outcomes.hazards import FollowUp, risks_in_chunks
 from ..outcomes.illness_death import ThreeHazards, completed, known_losses
+from ..outcomes.metrics import Weights, relative
 from ..outcomes.outcome import Likelihood
 from ..outcomes.survival import TimeToEvent
 from ..predictor.additive import ridge_path
@@ -220,22 +221,28 @@ SURVIVAL: dict[str, Callable[[], PredictsRisk]] = {
 
 # %% ../../nbs/09_baselines/01_survival.ipynb #a539f193
 def fit_linear_hazards(
-    Z: np.ndarray, values: np.ndarray, likelihood: Likelihood, subjects: np.ndarray | None
+    Z: np.ndarray,
+    values: np.ndarray,
+    likelihood: Likelihood,
+    subjects: np.ndarray | None,
+    weights: Weights = None,
 ) -> tuple[Likelihood, np.ndarray]:
     "The fitted likelihood, and the coefficients of its scores with the intercept first."
-    labels, ones = likelihood.encode(values), np.ones((1, len(Z)))
-    likelihood = likelihood.fitted(labels, ones[0])
+    labels, counts = likelihood.encode(values), relative(weights, len(Z))
+    likelihood = likelihood.fitted(labels, counts)
     folds = subject_folds(likelihood.strata(values), subjects, 5)
     held = np.array([np.isin(np.arange(len(Z)), rows) for _, rows in folds])
     losses = []
-    for _, scores in ridge_path(Z, likelihood, labels, 1.0 * ~held, np.ones((5, Z.shape[1])), PENALTIES):
-        losses.append(likelihood.loss(labels, held_out_mean(held, scores)).sum())
+    for _, scores in ridge_path(Z, likelihood, labels, counts * ~held, np.ones((5, Z.shape[1])), PENALTIES):
+        losses.append(likelihood.loss(labels, held_out_mean(held, scores)) @ counts)
         if losses[-1] > min(losses) + TURNED:
             break
     for _ in range(2):
-        path = ridge_path(Z, likelihood, labels, ones, np.ones((1, Z.shape[1])), [PENALTIES[np.argmin(losses)]])
+        path = ridge_path(
+            Z, likelihood, labels, counts[None], np.ones((1, Z.shape[1])), [PENALTIES[np.argmin(losses)]]
+        )
         coefficients, scores = next(path)
-        likelihood = likelihood.rebased(labels, ones[0], scores[0])
+        likelihood = likelihood.rebased(labels, counts, scores[0])
     return likelihood, coefficients[0]
 
 
@@ -271,18 +278,26 @@ class LinearIllnessDeath(Encoded, PredictsRisk):
 CLEAR_GAIN, MOST_ROWS = 2, 3000
 
 
-def with_leaving(Z: np.ndarray, values: np.ndarray, outcome: TimeToEvent, subjects: np.ndarray) -> np.ndarray:
+def with_leaving(
+    Z: np.ndarray, values: np.ndarray, outcome: TimeToEvent, subjects: np.ndarray, weights: Weights = None
+) -> np.ndarray:
     "Some known values, with each subject's relative hazard of leaving, given their features `Z`."
     time, event, entry, leaving = FollowUp.of(values)
     rows = np.flatnonzero(subjects % ceil(len(Z) / MOST_ROWS) == 0)
-    if (event[rows] == 0).sum() >= MIN_GROUP:
+    if weights is None and (event[rows] == 0).sum() >= MIN_GROUP:
         cox = RidgeCox().fit(Z[rows], np.rec.fromarrays([event == 0, time])[rows], subjects[rows], entry[rows])
         leaving = np.exp(Z @ cox.coef_) if cox.gain_ > CLEAR_GAIN else leaving
     return np.c_[time, event, entry, leaving, values[:, 4:]]
 
 
-def with_histories(Z: np.ndarray, values: np.ndarray, outcome: TimeToEvent, subjects: np.ndarray) -> np.ndarray:
+def with_histories(
+    Z: np.ndarray, values: np.ndarray, outcome: TimeToEvent, subjects: np.ndarray, weights: Weights = None
+) -> np.ndarray:
     "Some known records, each with a history that agrees with it, and with the hazard of leaving."
-    likelihood, coefficients = fit_linear_hazards(Z, values, outcome.likelihood(values, MIN_GROUP), subjects)
+    likelihood, coefficients = fit_linear_hazards(
+        Z, values, outcome.likelihood(values, MIN_GROUP), subjects, weights
+    )
     scores = Z @ coefficients[:, 1:].T + coefficients[:, 0]
-    return with_leaving(Z, completed(values, cast(ThreeHazards, likelihood), scores), outcome, subjects)
+    return with_leaving(
+        Z, completed(values, cast(ThreeHazards, likelihood), scores), outcome, subjects, weights
+    )

@@ -89,7 +89,7 @@ def _add_outcome(parser: ArgumentParser) -> None:
 # %% ../../nbs/15_cli/00_arguments.ipynb #ddc9d915
 def _add_study(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--splits", type=int, default=100, help="the number of random splits (default: 100)")
+    add("--splits", type=int, help="the number of random splits (default: 15 to 30; the paper has 100)")
     add(
         "--models",
         nargs="+",
@@ -115,11 +115,14 @@ def _add_review(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the report").add_argument
     add("--threshold", type=float, metavar="RISK", help="the risk from which to act; adds predictive values")
     add("--subgroups", nargs="+", metavar="COLUMN", help="the columns to report groups of (default: sex age)")
+    add("--unit", help="the unit of the follow-up, such as years (default: from its column's name)")
 
 
 def _add_validation(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", type=Path, required=True, help="a saved model")
+    add("--model", type=Path, help="a saved model")
+    add("--score", nargs="+", metavar="COLUMN", help="columns of risks or scores, beside the model or alone")
+    add("--weight", metavar="COLUMN", help="how many subjects each row stands for")
     add("--site", metavar="COLUMN", help="score each group of this column, and pool them")
     add("--visit", metavar="COLUMN", help="if rows are visits, the column that says when")
     add = parser.add_argument_group("the outcome").add_argument
@@ -133,8 +136,23 @@ def _add_validation(parser: ArgumentParser) -> None:
         nargs="+",
         type=float,
         metavar="TIME",
-        help="when to score risks (default: two round times)",
+        help="when to score risks (default: the model's, or two round times)",
     )
+
+
+def _add_recalibration(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", type=Path, required=True, help="a saved model")
+    add("--slope", action="store_true", help="also mend risks that are too extreme or too moderate")
+    for name in ("outcome", "time", "entry"):
+        add(f"--{name}", metavar="COLUMN", help=f"the column of the {name} (default: the model's)")
+
+
+def _add_simplification(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", type=Path, required=True, help="a saved model; as a rule the table is its training table")
+    add("--max-features", type=int, default=8, metavar="N", help="the most features to keep (default: 8)")
+    add("--horizons", nargs="+", type=float, metavar="TIME", help="the times of risks (default: the model's)")
 
 # %% ../../nbs/15_cli/00_arguments.ipynb #9b1b8816
 def _add_networks(parser: ArgumentParser) -> None:
@@ -200,9 +218,11 @@ _COMMANDS = {
         [_add_table, _add_outcome, _add_model, _add_seed],
     ),
     "validate": (
-        "score a saved model on another table, as it stands, and write a report",
+        "score a saved model or a column of risks on a table, and write a report",
         [_add_table, _add_validation, _add_review],
     ),
+    "recalibrate": ("set a saved model's risks for another place", [_add_table, _add_recalibration]),
+    "simplify": ("make a saved model a table, a nomogram and a calculator", [_add_table, _add_simplification]),
     "cohort": ("build a cohort from a table of visits, or from ADNI's files", [_add_table, _add_cohort]),
     "networks": (
         "learn a network per group, and compare the groups",

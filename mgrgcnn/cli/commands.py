@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['missing_codes', 'given', 'as_flags', 'read_file', 'main_table', 'inspect', 'read_cohort', 'evaluate', 'predict',
-           'validate', 'cohort', 'networks', 'demo']
+           'recalibrate', 'simplify', 'validate', 'cohort', 'networks', 'demo']
 
 # %% ../../nbs/15_cli/03_commands.ipynb #46a21bf4
 import re
@@ -23,11 +23,12 @@ from .folder import OutputFolder
 from ..core.files import write_atomically, write_csv
 from ..core.plots import png_bytes
 from ..core.privacy import MIN_GROUP
-from ..core.tables import InputError, id_names, require_columns, trusted_columns
+from ..core.tables import InputError, as_names, id_names, listed, require_columns, trusted_columns
 from ..reading.visits import Cohort
 lazy from .scoring import complete_table, fit_table
 lazy from ..evaluation.estimates import check_threshold
-lazy from ..evaluation.trials import LINEUPS, YES_OR_NO
+lazy from ..evaluation.validation import THE_MODEL
+lazy from ..predictor.simple import MOST_TOTALS
 
 # %% ../../nbs/15_cli/03_commands.ipynb #3ecaf5d6
 def missing_codes(words: Sequence[str]) -> list[str] | dict[str, list[str]]:
@@ -139,7 +140,7 @@ def evaluate(args: Namespace, out: OutputFolder) -> tuple[str, int]:
         random_state=args.seed,
     )
     with out.writing() as folder:
-        _write_study(study, folder, threshold=args.threshold, subgroups=args.subgroups)
+        _write_study(study, folder, threshold=args.threshold, subgroups=args.subgroups, unit=args.unit)
     return str(study), int(len(study.failures) > 0)
 
 # %% ../../nbs/15_cli/03_commands.ipynb #3fd2a8ba
@@ -173,15 +174,60 @@ def predict(args: Namespace, out: OutputFolder) -> tuple[str, int]:
         )
     return result.description, 0
 
-# %% ../../nbs/15_cli/03_commands.ipynb #a128db9e
+# %% ../../nbs/15_cli/03_commands.ipynb #bf265bb9
+def _with_blanks(args: Namespace) -> pd.DataFrame:
+    return main_table(args).assign(**dict.fromkeys(args.drop, float("nan")))
+
+
+def _default_model(args: Namespace, can: str) -> Any:
+    "The saved model, which trusts the columns of `--trust` too, unless it lacks the method `can`."
+    model = mg.load(args.model)
+    if not hasattr(model, can):
+        raise InputError(f"{args.command} needs the default model, and this file holds another.")
+    return model.set_params(trust=[*as_names(model.trust), *args.trust])
+
+
+def recalibrate(args: Namespace, out: OutputFolder) -> tuple[str, int]:
+    "Set a saved model's risks for a table, and save the result."
+    table, model = _with_blanks(args), _default_model(args, "recalibrate")
+    columns = model.outcome_.columns_in(
+        table, model.encoder_.schema.roles, given(args, ["outcome", "time", "entry"])
+    )
+    require_columns(table, columns.values())
+    model = model.recalibrate(table, model.outcome_.y_of(table, columns), args.slope)
+    with out.writing() as folder:
+        model.save(folder / "recalibrated.mgrgcnn", include_subjects=True)  # it holds no more than its source
+    line = model.recalibration_
+    shift = ", ".join(f"{value:.2f}" for value in line.intercept[: model.likelihood_.n_intercepts])
+    return f"Recalibrated on {line.n_subjects} subjects: intercept {shift}, slope {line.slope:.2f}.", 0
+
+
+def simplify(args: Namespace, out: OutputFolder) -> tuple[str, int]:
+    "Write a saved model's printable form."
+    simple = _default_model(args, "simplify").simplify(_with_blanks(args), args.max_features)
+    simple.outcome_ = simple.outcome_.at(args.horizons)
+    with out.writing() as folder:
+        simple.save(folder / "simple.mgrgcnn", include_subjects=True)
+        write_csv(simple.table().reset_index(), folder / "points.csv")
+        write_atomically(folder / "nomogram.png", png_bytes(simple.plot_nomogram().figure))
+        if len(simple.outcome_.aims) <= MOST_TOTALS:
+            write_csv(simple.risk_table().reset_index(), folder / "risks.csv")
+            simple.calculator(folder / "calculator.html")
+    return f"Kept {listed(simple.features_, 20)}, with an R² of {simple.r2_:.2f}. {simple.formula}", 0
+
+
 def validate(args: Namespace, out: OutputFolder) -> tuple[str, int]:
-    "Score a saved model on a table. It takes the columns of `--drop` as missing."
-    table = main_table(args).assign(**dict.fromkeys(args.drop, float("nan")))
+    "Score a saved model and columns of risks on a table. It takes the columns of `--drop` as missing."
+    if not (args.model or args.score):
+        raise InputError("Name what to validate: --model, --score, or both.")
     options = given(args, [*_ROLES, "causes", "threshold", "site", "subgroups", "trust"])
-    check = mg.validate(mg.load(args.model), table, **options)
+    models = ({THE_MODEL: mg.load(args.model)} if args.model else {}) | {
+        name: name for name in args.score or []
+    }
+    check = mg.validate(models, _with_blanks(args), **options, sample_weight=args.weight)
     with out.writing() as folder:
         write_csv(check.summary().reset_index(), folder / "validation.csv")
-        check.report(folder / "validation.html")
+        check.report(folder / "validation.html", args.unit)
     return str(check), 0
 
 # %% ../../nbs/15_cli/03_commands.ipynb #c8178756
@@ -237,10 +283,11 @@ def demo(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     table = mg.datasets.load_alzheimer_csf()
     common = {"n_jobs": args.jobs, "random_state": args.seed}
     print("Real data: 333 people of Craig-Schapiro et al. (2011), 91 of them cognitively impaired.")
-    print("Shortened for the demo: 4 splits, not 100; 60 epochs, not 1000, for the two slow models;")
-    print("and networks of 30 proteins, not 127, with 3000 sweeps.\n", flush=True)
-    shortened = {name: make(max_epochs=60) for name, make in LINEUPS[type(YES_OR_NO)].slow.items()}
-    study = mg.evaluate(table, n_splits=4, extra_models=shortened, **common)
+    print(
+        "Shortened for the demo: three models on 10 splits, and networks of 30 proteins, not 127.\n", flush=True
+    )
+    models = ["mgrgcnn", "logistic", "random_forest"]
+    study = mg.evaluate(table, n_splits=10, models=models, **common)
     table["group"] = table["outcome"].map({0: "control", 1: "impaired"})
     proteins = table.loc[:, :"Ab_42"].columns[-30:]
     groups = mg.compare_networks(table, variables=proteins, model=mg.BDMCMC(n_sweeps=3000), **common)

@@ -27,6 +27,8 @@ OUTPUTS = {
     "evaluate": _STUDY,
     "predict": ["predictions.csv", "completed.csv", "explanations.csv", "model.mgrgcnn"],
     "validate": ["validation.csv", "validation.html"],
+    "recalibrate": ["recalibrated.mgrgcnn"],
+    "simplify": ["points.csv", "risks.csv", "nomogram.png", "calculator.html", "simple.mgrgcnn"],
     "cohort": ["cohort.csv", "flow.csv"],
     "networks": [*_NETWORKS, "network_[0-9]*.graphml"],
 }
@@ -98,7 +100,7 @@ class OutputFolder:
     def _old_files(self) -> list[Path]:
         "The files that have this command's names, but for the model that it is scoring with."
         names = OUTPUTS[self.args.command]
-        model = getattr(self.args, "model", None)
+        model = getattr(self.args, "model", None) if self.args.command == "predict" else None
         found = [path for path in self.path.glob("*") if any(fnmatch(path.name, name) for name in names)]
         return sorted(path for path in found if not (path.suffix == ".mgrgcnn" and _same(path, model)))
 

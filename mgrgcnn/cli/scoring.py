@@ -163,7 +163,9 @@ def complete_table(
         f"Predicted {asked.title(outcome)!r} for {len(table)} rows. {asked.statement(outcome)}".strip()
     )
     if n_flagged := (flags != "").sum():
-        warnings.warn(f"{n_flagged} row(s) are odd or empty: see the predictions' `flag`.", OddRows, 2)
+        warnings.warn(
+            f"{n_flagged} row(s) are odd, or lack a leading predictor: see the predictions' `flag`.", OddRows, 2
+        )
     predictions = table[keys].assign(**columns, outcome_known=known, flag=flags.replace("", None))
     explanations = None if parts is None else pd.concat([table[keys], parts], axis=1)
     return Completion(predictions.convert_dtypes(), filled, description, explanations)

@@ -189,7 +189,7 @@ def settings_table(settings: Mapping[str, object]) -> pd.DataFrame:
 
 # %% ../../nbs/00_core/04_plots.ipynb #7a74cc97
 def _table_style(table: pd.DataFrame) -> dict[str, Any]:
-    return {"float_format": "{:.3f}".format, "na_rep": "", "index": table.index.name is not None}
+    return {"float_format": "{:.3f}".format, "na_rep": "", "index": any(table.index.names)}
 
 
 def result_text(warnings: Sequence[str], table: pd.DataFrame, verdict: str) -> str:

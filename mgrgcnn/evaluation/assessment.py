@@ -17,7 +17,7 @@ lazy from matplotlib.axes import Axes
 
 from ..core.plots import result_html, result_text
 from ..core.tables import InputError, check_choice, visit_times
-from .comparison import Test, joined
+from .comparison import Test, joined, paired_tests
 from mgrgcnn.evaluation.estimates import (
     Scored,
     by_group,
@@ -56,6 +56,20 @@ class Assessment(ABC):
     @abstractmethod
     def _site_rows(self) -> dict[str, np.ndarray]:
         "The rows of each site."
+
+    @abstractmethod
+    def _replicates(self, metric: str) -> pd.DataFrame:
+        "Each model's replicates of a metric."
+
+    @property
+    def _test_ratio(self) -> float | None:
+        "The test rows over the rows that a model may use; `None` if the replicates are resamples."
+        return None
+
+    @property
+    def _picks_reference(self) -> bool:
+        "Whether the reference was chosen as the best."
+        return False
 
     @abstractmethod
     def summary(self) -> pd.DataFrame:
@@ -108,10 +122,34 @@ class Assessment(ABC):
     def _estimates(self, model: str | None = None) -> pd.DataFrame:
         "Every metric of a model's first predictions, with its interval and standard `error`."
         if (key := ("overall", model or self.reference)) not in self._found:
-            scored = self._tested(model)[1]
-            scored.require_risks()
-            self._found[key] = estimates(scored)
+            self._found[key] = estimates(self._tested(model)[1])
         return self._found[key]
+
+    def compare(self, reference: str | None = None, metric: str | None = None) -> pd.DataFrame:
+        """Each model less the reference, paired by split or by subject.
+
+        Parameters
+        ----------
+        reference
+            The model to subtract: by default the `reference`.
+        metric
+            Its name, by default the main one.
+
+        Returns
+        -------
+        DataFrame
+            By model: the `difference`, and an interval and `p_adjusted` that agree, and allow for the number
+            of models. `p_corrected` and `p_wilcoxon` don't, and are there to match the literature.
+
+        Examples
+        --------
+        >>> result.compare()
+        """
+        is_picked = reference is None and self._picks_reference
+        reference = reference or self.reference
+        check_choice("reference", reference, self.models)
+        check_choice("metric", metric or self.metric, self.outcome.metrics)
+        return paired_tests(self._replicates(metric or self.metric), reference, self._test_ratio, is_picked)
 
     def calibration(self, model: str | None = None) -> pd.DataFrame:
         """Whether a model's predictions are of the right size.
@@ -124,13 +162,14 @@ class Assessment(ABC):
         Returns
         -------
         DataFrame
-            The `estimate` of the calibration intercept, the slope and observed over expected, each with its 95%
-            interval from `low` to `high`.
+            The `estimate` of the calibration intercept, the slope, observed over expected and the scaled Brier
+            score, each with its 95% interval from `low` to `high`.
 
         Examples
         --------
         >>> result.calibration()
         """
+        self._tested(model)[1].require_risks()
         return self._estimates(model).loc[list(self.outcome.calibration)].drop(columns="error")
 
     def predictive_values(self, threshold: float | None = None, model: str | None = None) -> pd.DataFrame:
@@ -166,7 +205,8 @@ class Assessment(ABC):
         Returns
         -------
         DataFrame
-            By site and metric: the `estimate`, its 95% interval, its standard `error`, and the `subjects`.
+            By site and metric: the `estimate`, its 95% interval, its standard `error`, and the numbers of
+            `subjects` and `events`.
 
         Examples
         --------
@@ -258,7 +298,8 @@ class Assessment(ABC):
         Returns
         -------
         DataFrame
-            By `group` and `time`: the `observed` and the mean `predicted` incidence, and the `subjects`.
+            By `group` and `time`: the `observed` and the mean `predicted` incidence, the `subjects`, and those
+            still `at_risk`.
 
         Examples
         --------
@@ -311,7 +352,7 @@ class Assessment(ABC):
         return draw_roc(self.tests, ax, at)
 
     def plot_decision(self, ax: Axes | None = None, at: Question = None) -> Axes:
-        """Draw the net benefit of acting on each model. Treating no one has none.
+        """Draw the net benefit of acting on each model, beside treating everyone and no one.
 
         Parameters
         ----------

@@ -26,13 +26,14 @@ from ..outcomes.metrics import Metric
 def corrected_t_test(
     values: np.ndarray,  # a score, or a difference of scores, per split
     test_ratio: float = 0.25,  # test rows over the rows that the models may use
-) -> tuple[float, float]:  # the half-width of the 95% interval of the mean, and the p-value for a mean of zero
+    level: float = 0.05,
+) -> tuple[float, float]:  # the half-width of the mean's interval, and the p-value for a mean of zero
     "The corrected resampled t-test."
     if len(values) < 2:
         return np.nan, np.nan
     error = np.sqrt((1 / len(values) + test_ratio) * np.var(values, ddof=1))
     student = stats.t(len(values) - 1)
-    return student.ppf(0.975) * error, 2 * student.sf(abs(np.mean(values)) / max(error, 1e-300))
+    return student.isf(level / 2) * error, 2 * student.sf(abs(np.mean(values)) / max(error, 1e-300))
 
 
 def wilcoxon_test(differences: np.ndarray) -> float:
@@ -64,8 +65,8 @@ def replicates(tests: Iterable[Test], metric: Metric, resampled: bool) -> pd.Dat
     for model, split, _, scored in tests:
         parts = chain([scored], map(scored.part, resamples(scored.subjects) if resampled else []))
         for k, part in enumerate(parts, split):
-            if scored.outcome.can_score(part.values):
-                found[model][k] = metric.function(part.values, part.predicted)
+            if scored.outcome.can_score(part.values) and (metric.ranks or not scored.only_ranks):
+                found[model][k] = part.measure(metric)
     return pd.DataFrame(found, dtype=float)
 
 
@@ -78,15 +79,15 @@ class Estimate(NamedTuple):
     p_value: float
 
 
-def estimate(column: pd.Series, test_ratio: float | None) -> Estimate:
+def estimate(column: pd.Series, test_ratio: float | None, level: float = 0.05) -> Estimate:
     "From some replicates. `test_ratio` is that of the splits, or `None` if they are resamples."
     values = column.dropna()
     if test_ratio is None and len(values):
         mean, error = values.iloc[0], max(values.std(), 1e-300)
-        width, p_value = 1.96 * error, 2 * stats.norm.sf(abs(mean) / error)
+        width, p_value = stats.norm.isf(level / 2) * error, 2 * stats.norm.sf(abs(mean) / error)
     else:
         mean = values.mean()
-        width, p_value = corrected_t_test(values.to_numpy(), test_ratio or 0)
+        width, p_value = corrected_t_test(values.to_numpy(), test_ratio or 0, level)
     return Estimate(mean, mean - width, mean + width, p_value)
 
 # %% ../../nbs/13_evaluation/02_comparison.ipynb #75e24933
@@ -106,19 +107,21 @@ def paired_tests(
     table: pd.DataFrame, reference: str, test_ratio: float | None, is_picked: bool
 ) -> pd.DataFrame:
     "Each model's replicates less those of the `reference`, which `is_picked` if it was chosen as the best."
-    rows = {}
-    for name in table.columns.drop(reference):
-        differences = (table[name] - table[reference]).dropna()
-        paired = test_ratio is not None and len(differences) > 1
-        rows[name] = [
-            *estimate(differences, test_ratio),
-            wilcoxon_test(differences.to_numpy()) if paired else np.nan,
-            estimate(differences, test_ratio and CAUTIOUS_OVERLAP * test_ratio).p_value,
-        ]
+    differences, ratio = (
+        table.drop(columns=reference).sub(table[reference], axis=0),
+        test_ratio and CAUTIOUS_OVERLAP * test_ratio,
+    )
+    alone = pd.Series(
+        {name: estimate(column, ratio).p_value for name, column in differences.items()}, dtype=float
+    )
+    adjusted, rows = holm(alone, comb(alone.count() + 1, 2) if is_picked else alone.count()), {}
+    for name, column in differences.items():
+        factor = adjusted[name] / alone[name] if alone[name] > 0 else 1
+        is_paired = test_ratio is not None and column.count() > 1
+        wilcoxon = wilcoxon_test(column.dropna().to_numpy()) if is_paired else np.nan
+        rows[name] = [*estimate(column, ratio, 0.05 / factor)[:3], alone[name], wilcoxon, adjusted[name]]
     columns = ["difference", "low", "high", "p_corrected", "p_wilcoxon", "p_adjusted"]
-    tests = pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("model").astype(float)
-    n_rivals = tests["p_corrected"].count()
-    return tests.assign(p_adjusted=holm(tests["p_adjusted"], comb(n_rivals + 1, 2) if is_picked else n_rivals))
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("model").astype(float)
 
 # %% ../../nbs/13_evaluation/02_comparison.ipynb #c65c749e
 MIN_SPLITS = 10
@@ -146,7 +149,7 @@ def verdict(
     if not p_value < LEVEL:
         return f"{reference} and its best rival can't be told apart {evidence}. {differs}."
     if metric.sign * gap > 0:
-        lead = f"A baseline wins: {rival} has a {better} mean {metric.title} than {reference}, by {size}."
+        lead = f"{'A baseline' if unit else 'A rival'} wins: {rival} has a {better} mean {metric.title} than {reference}, by {size}."
     else:
         lead = f"{reference} has the {best} mean {metric.title}, {size} {side} {rival}."
     return f"{lead} The difference is more than chance would explain {evidence}."

@@ -30,8 +30,8 @@ from mgrgcnn.core.tables import (
     require_columns,
     spelled,
 )
-from ..outcomes.metrics import UNBOUNDED, Metric, pooled_grid, smooth_curve
-from ..outcomes.outcome import Answers, Outcome, Question
+from ..outcomes.metrics import UNBOUNDED, Answers, Metric, Weights, pooled_grid, smooth_curve
+from ..outcomes.outcome import Outcome, Question
 from ..outcomes.sample_size import Z_95
 
 # %% ../../nbs/13_evaluation/00_estimates.ipynb #7e6cea0c
@@ -44,6 +44,7 @@ class Scored:
     predicted: np.ndarray
     subjects: np.ndarray  # the number of each row's subject
     only_ranks: bool = False  # whether the model gives no probabilities
+    weights: Weights = None
 
     @property
     def n_subjects(self) -> int:
@@ -53,13 +54,22 @@ class Scored:
     @property
     def metrics(self) -> dict[str, Metric]:
         "Everything that can be measured, the main metric first."
-        return self.outcome.metrics | self.outcome.calibration
+        every = self.outcome.metrics | self.outcome.calibration
+        return {name: metric for name, metric in every.items() if metric.ranks or not self.only_ranks}
 
     def part(self, rows: np.ndarray) -> Self:
         "The values and predictions of some of the rows."
-        return replace(
-            self, values=self.values[rows], predicted=self.predicted[rows], subjects=self.subjects[rows]
-        )
+        parts = {name: getattr(self, name) for name in ("values", "predicted", "subjects", "weights")}
+        return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
+
+    def measure(self, metric: Metric) -> float:
+        "The value of a metric."
+        return metric.function(self.values, self.predicted, self.weights)
+
+    def with_answer(self, question: Question, answer: int) -> int:
+        "The number of subjects who are known to have one answer to a question."
+        labels, _, weights = self.outcome.answers(self.values, self.predicted, question)
+        return count_subjects(self.subjects[(labels == answer) & (weights > 0)])
 
     def require_risks(self) -> None:
         "Refuse predictions that only rank."
@@ -69,7 +79,7 @@ class Scored:
     def answers(self, question: Question) -> Answers:
         "Each row's answer to a question, its prediction, and its weight."
         self.require_risks()
-        return self.outcome.answers(self.values, self.predicted, question)
+        return self.outcome.answers(self.values, self.predicted, question, self.weights)
 
 # %% ../../nbs/13_evaluation/00_estimates.ipynb #65fd6117
 class Scale(NamedTuple):
@@ -120,19 +130,29 @@ def bootstrap(scored: Scored, measure: Callable[[Scored], Any]) -> pd.DataFrame:
     return pd.DataFrame([measure(part) for part in parts if scored.outcome.can_score(part.values)], dtype=float)
 
 
+def _unsettled(scored: Scored) -> list[str]:
+    "The calibration slopes that too few subjects stand behind."
+    outcome = scored.outcome
+    return [
+        outcome.named("calibration_slope", question)
+        for question in outcome.questions
+        if outcome.has_risks and min(scored.with_answer(question, answer) for answer in (0, 1)) < MIN_GROUP
+    ]
+
+
 def estimates(scored: Scored, names: Iterable[str] | None = None) -> pd.DataFrame:
     "The `estimate`, 95% interval and standard `error` of each metric, or of those in `names`."
     every = scored.metrics
     metrics = {name: every[name] for name in names or every}
 
     def measure(part: Scored) -> list[float]:
-        return [metric.function(part.values, part.predicted) for metric in metrics.values()]
+        return [part.measure(metric) for metric in metrics.values()]
 
+    errors = bootstrap(scored, measure).std().set_axis(list(metrics))
+    errors[errors.index.isin(_unsettled(scored))] = np.nan
     rows = [
         [value, *interval(value, Z_95 * error, metric.bounds), error]
-        for metric, value, error in zip(
-            metrics.values(), measure(scored), bootstrap(scored, measure).std(), strict=True
-        )
+        for metric, value, error in zip(metrics.values(), measure(scored), errors, strict=True)
     ]
     return pd.DataFrame(rows, pd.Index(metrics, name="metric"), ["estimate", "low", "high", "error"])
 
@@ -234,10 +254,14 @@ def _shown(scored: Scored, groups: Mapping[str, np.ndarray]) -> dict[str, np.nda
 
 
 def by_group(scored: Scored, groupings: Sequence[Mapping[str, np.ndarray]], title: str) -> pd.DataFrame:
-    "The main metric and the calibration in each group, with its number of `subjects`."
-    names = [next(iter(scored.outcome.metrics)), *({} if scored.only_ranks else scored.outcome.calibration)]
-    parts = {name: scored.part(rows) for groups in groupings for name, rows in _shown(scored, groups).items()}
-    tables = {name: estimates(part, names).assign(subjects=part.n_subjects) for name, part in parts.items()}
+    "The main metric and the calibration in each group, with its numbers of `subjects` and `events`."
+    outcome, tables = scored.outcome, {}
+    names = [next(iter(outcome.metrics)), *({} if scored.only_ranks else outcome.calibration)]
+    for name, rows in (group for groups in groupings for group in _shown(scored, groups).items()):
+        part = scored.part(rows)
+        tables[name] = estimates(part, names).assign(subjects=part.n_subjects)
+        if outcome.event is not None:
+            tables[name]["events"] = part.with_answer(outcome.question(None), 1)
     return pd.concat(tables, names=[title]) if tables else pd.DataFrame()
 
 # %% ../../nbs/13_evaluation/00_estimates.ipynb #6a38ae52

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['THRESHOLDS', 'RISK_GROUPS', 'draw_roc', 'draw_calibration', 'draw_decision', 'incidence_by_risk', 'draw_incidence',
-           'draw_smoothed', 'draw_forest']
+           'draw_scores', 'draw_smoothed', 'draw_distribution', 'draw_forest']
 
 # %% ../../nbs/13_evaluation/04_plots.ipynb #efbc45d5
 from collections.abc import Callable, Sequence
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 lazy from matplotlib.axes import Axes
+lazy from matplotlib.ticker import MaxNLocator
 
 from ..core.plots import colour, line_style, new_axes, plain
 from ..core.privacy import MIN_GROUP
@@ -30,7 +31,7 @@ def _answers(tests: Sequence[Test], at: Question) -> pd.DataFrame:
     parts = []
     for model, split, _, scored in tests:
         answer, risk, weight = scored.outcome.answers(
-            scored.values, scored.predicted, scored.outcome.question(at)
+            scored.values, scored.predicted, scored.outcome.question(at), scored.weights
         )
         keys = {"model": model, "split": split, "subject": scored.subjects, "only_ranks": scored.only_ranks}
         parts.append(pd.DataFrame(keys | {"outcome": 1.0 * answer, "risk": risk, "weight": weight}))
@@ -64,7 +65,8 @@ def _needs_risks(tests: Sequence[Test]) -> None:
 def _mean_roc(rows: pd.DataFrame) -> tuple:
     grid = np.linspace(0, 1, 101)
     curves = [
-        np.interp(grid, *roc_curve(part["outcome"], part["risk"])[:2]) for _, part in rows.groupby("split")
+        np.interp(grid, *roc_curve(part["outcome"], part["risk"], sample_weight=part["weight"])[:2])
+        for _, part in rows.groupby("split")
     ]
     return np.r_[0, grid], np.r_[0, np.mean(curves, axis=0)]
 
@@ -120,6 +122,7 @@ def draw_decision(tests: Sequence[Test], ax: Axes | None = None, at: Question = 
     rate = (rows["outcome"] * rows["weight"]).mean()
     everyone = rate - (1 - rate) * THRESHOLDS / (1 - THRESHOLDS)
     ax.set(xlabel="risk threshold", ylabel="net benefit", ylim=(-0.1 * rate, 1.05 * rate) if rate > 0 else None)
+    ax.axhline(0, color="black", linewidth=0.8, label="treat no one")
     return _finish(ax, (THRESHOLDS, everyone), "treat everyone")
 
 # %% ../../nbs/13_evaluation/04_plots.ipynb #8a30d9de
@@ -132,14 +135,14 @@ def incidence_by_risk(tests: Sequence[Test]) -> pd.DataFrame:
     first = scored.part(np.unique(rows, return_index=True)[1])
     scored = replace(first, predicted=pd.DataFrame(scored.predicted).groupby(rows).mean().to_numpy())
     outcome = scored.outcome
-    outcome.incidence(scored.values, scored.predicted, scored.subjects)  # refuses another kind of outcome
-    risk = pd.Series(scored.answers(outcome.question(None))[1])
+    outcome.incidence(scored.values, scored.predicted, scored.subjects, None)  # refuses other outcomes
+    risk = pd.Series(outcome.answers(scored.values, scored.predicted, outcome.question(None)).predicted)
     names = RISK_GROUPS[np.clip(scored.n_subjects // (3 * MIN_GROUP), 1, 3) - 1]
     group_of = pd.qcut(risk.rank(method="first"), len(names), names)
     parts = []
     for name in names:
         if (group := scored.part((group_of == name).to_numpy())).n_subjects >= MIN_GROUP:
-            curves = outcome.incidence(group.values, group.predicted, group.subjects)
+            curves = outcome.incidence(group.values, group.predicted, group.subjects, group.weights)
             parts.append(pd.DataFrame({"group": name, "subjects": group.n_subjects} | dict(curves.items())))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["group", "time"])
 
@@ -150,9 +153,20 @@ def draw_incidence(tests: Sequence[Test], ax: Axes | None = None) -> Axes:
     ax = new_axes(ax, (7, 4.2))
     for number, (name, rows) in enumerate(groups.groupby("group", sort=False)):
         ax.plot(rows["time"], rows["observed"], ".-", color=colour(number), label=name)
-        ax.plot(rows["time"], rows["predicted"], ":", color=colour(number))
+        marker = "x" if rows["predicted"].count() == 1 else ""  # a column of risks is for one time
+        ax.plot(rows["time"], rows["predicted"], ":", marker=marker, color=colour(number))
     title = f"by the risk from {plain(tests[0].model)}"
     return _finish(ax, ([], []), "predicted", xlabel="time", ylabel="cumulative incidence", title=title)
+
+# %% ../../nbs/13_evaluation/04_plots.ipynb #ec8ce583
+def draw_scores(intervals: pd.DataFrame, title: str, ax: Axes | None = None) -> Axes:
+    "Each model's `mean` score, with its interval from `low` to `high`."
+    ax, places = new_axes(ax, (6, 1 + 0.3 * len(intervals))), np.arange(len(intervals))
+    ax.hlines(places, intervals["low"], intervals["high"], color=colour(0))
+    ax.plot(intervals["mean"], places, "o", color=colour(0))
+    ax.set_yticks(places, [plain(name) for name in intervals.index])
+    ax.set(xlabel=f"{title}, with its 95% interval", ylim=(len(places) - 0.4, -0.6))
+    return ax
 
 # %% ../../nbs/13_evaluation/04_plots.ipynb #59112d9b
 def draw_smoothed(scored: Scored, ax: Axes | None = None, at: Question = None) -> Axes:
@@ -172,6 +186,18 @@ def draw_smoothed(scored: Scored, ax: Axes | None = None, at: Question = None) -
     ax.plot(ends, ends, ":", color="grey", label="perfect")
     ax.set(xlabel=names[0], ylabel=names[1], title=plain(scored.outcome.questions[question]))
     ax.legend()
+    return ax
+
+# %% ../../nbs/13_evaluation/04_plots.ipynb #579fec62
+def draw_distribution(scored: Scored, ax: Axes | None = None, at: Question = None) -> Axes:
+    "A histogram of the predictions."
+    question = scored.outcome.question(at)
+    predicted = scored.answers(question).predicted
+    grid = MaxNLocator(20).tick_values(predicted.min(), predicted.max())
+    edges = np.r_[grid[0], pooled_grid(grid, predicted, scored.subjects), grid[-1]]
+    ax, name = new_axes(ax, (5.5, 2.4)), "predicted risk" if scored.outcome.has_risks else "prediction"
+    ax.stairs(*np.histogram(predicted, edges, weights=scored.weights, density=True), fill=True, color=colour(0))
+    ax.set(xlabel=name, ylabel="density", title=plain(scored.outcome.questions[question]))
     return ax
 
 # %% ../../nbs/13_evaluation/04_plots.ipynb #4e3fe697

@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['MOST_DESCRIBED', 'SECTIONS', 'N_LEADING', 'narrow', 'with_interval', 'metric_table', 'group_tables', 'faults',
            'site_faults', 'participants_section', 'outcome_sections', 'calibration_section', 'sites_section',
-           'threshold_section', 'sample_size_section', 'reference_sections', 'graphs_section', 'features_section']
+           'threshold_section', 'sample_size_section', 'paired_section', 'reference_sections', 'graphs_section',
+           'features_section']
 
 # %% ../../nbs/13_evaluation/06_report.ipynb #dadd8bd0
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import ceil
@@ -25,7 +27,7 @@ from ..data.encoding import sorted_visits
 from ..data.summary import plot_missing, summarise
 from .assessment import Assessment
 from .estimates import Scored, pool_sites, predictive_values
-from .plots import draw_decision, draw_forest, draw_roc, draw_smoothed
+from .plots import draw_decision, draw_distribution, draw_forest, draw_roc, draw_smoothed
 from .trials import Trial
 from ..outcomes.cohort import CheckedCohort
 from ..outcomes.metrics import Metric
@@ -71,8 +73,9 @@ def group_tables(groups: pd.DataFrame, metrics: Mapping[str, Metric]) -> list[pd
     columns = {
         metrics[name].title: part.droplevel("metric") for name, part in wide.groupby("metric", sort=False)
     }
-    sizes = groups["subjects"].groupby(level=0, sort=False).first()
-    return narrow(pd.DataFrame(columns).set_index(sizes, append=True), 3)
+    sizes = groups.filter(["subjects", "events"]).groupby(level=0, sort=False).first()
+    sizes = sizes.astype(str).mask(sizes < MIN_GROUP, f"under {MIN_GROUP}")
+    return narrow(pd.DataFrame(columns).join(sizes).set_index(list(sizes), append=True), 3)
 
 # %% ../../nbs/13_evaluation/06_report.ipynb #ccac2e38
 _FAULTS = {  # the right value, and what one below it or above it says of the predictions
@@ -118,7 +121,15 @@ def _counts(cohort: CheckedCohort, splits: Sequence[Split]) -> pd.DataFrame:
     return pd.DataFrame(counts.items(), columns=["subjects", "n"])
 
 
-def participants_section(cohort: CheckedCohort, columns: Sequence[str], splits: Sequence[Split] = ()) -> list:
+def _unit(columns: Mapping[str, str]) -> str:
+    name = columns.get("time", "last_alive")
+    found = re.search("(hour|day|week|month|year)", name.lower())
+    return f"{found[1]}s" if found else f"in the unit of {name!r}"
+
+
+def participants_section(
+    cohort: CheckedCohort, columns: Sequence[str], splits: Sequence[Split] = (), unit: str | None = None
+) -> list:
     "Who the subjects are by the first of some `columns`, and which cells are missing."
     X, name, shown = cohort.X[list(columns)], cohort.title, list(columns)[:MOST_DESCRIBED]
     text = (
@@ -127,17 +138,15 @@ def participants_section(cohort: CheckedCohort, columns: Sequence[str], splits: 
         f"A cell is blank if it would describe under {MIN_GROUP} subjects, or give such a cell back by "
         "subtraction. A starred one leaves out the values of a few subjects, for the same reason."
     )
-    table = X.assign(**{name: cohort.outcome.groups(cohort.values)})
+    rows = ~pd.Series(cohort.subjects).duplicated().to_numpy()  # a validation's copies are one subject
     if cohort.has_visits:
         order, gaps = sorted_visits(cohort.keys, *cohort.keys)
-        text += f" There are {len(table)} visits, and each subject is described at their first."
-        table = table.iloc[order[np.isinf(gaps)]]
-    else:
-        table = table[
-            ~pd.Series(cohort.subjects).duplicated().to_numpy()
-        ]  # a validation's copies are one subject
+        text += f" There are {len(X)} visits, and each subject is described at their first."
+        rows = order[np.isinf(gaps)]
+    table, values = X.assign(**{name: cohort.outcome.groups(cohort.values)}).iloc[rows], cohort.values[rows]
     return [
         _counts(cohort, splits),
+        *cohort.outcome.follow_up_in_words(values[is_known(values)], unit or _unit(cohort.columns)),
         *cohort.notes[:20],
         text,
         *narrow(summarise(table, name, shown).rename_axis(["column", ""]), 7),
@@ -160,11 +169,12 @@ def _confusion(result: Assessment) -> list:
 def _incidence(result: Assessment) -> list:
     groups = result.risk_groups()
     groups = groups[groups["time"].isin(result.outcome.questions)]
+    at_risk = groups.pop("at_risk").astype("str").fillna(f"under {MIN_GROUP}")
     return [
         f"Groups by the risk that {result.reference} gave to its test rows at the last horizon. "
         "The observed incidence is weighted for censoring.",
         result.plot_incidence(),
-        groups.assign(time=groups["time"].map("{:g}".format)),
+        groups.assign(time=groups["time"].map("{:g}".format), **{"still at risk": at_risk}),
     ]
 
 
@@ -190,6 +200,7 @@ def calibration_section(scored: Scored, found: pd.DataFrame) -> list:
         "extreme. Each row counts once, with its first test prediction. "
         "The intervals and the band come from resampling the subjects.",
         metric_table(found, scored.metrics),
+        draw_distribution(scored),
         *(draw_smoothed(scored, at=at) for at in scored.outcome.questions),
     ]
 
@@ -235,6 +246,18 @@ def sample_size_section(needed: pd.DataFrame, purpose: str) -> list:
         f"By Riley's criteria, {needed['subjects'].iloc[0]} subjects are {finding} {purpose}.",
         needed[["needed"]].assign(met=np.where(needed["enough"], "yes", "no")).reset_index(),
     ]
+
+
+def paired_section(result: Assessment) -> dict[str, list]:
+    "Each model against the reference, if there are several."
+    if len(result.models) < 2:
+        return {}
+    title = result.outcome.metrics[result.metric].title
+    text = (
+        f"Each model's {title} less that of {result.reference}. The interval and the p-value come from one "
+        "paired test, and allow for the number of models (Holm)."
+    )
+    return {"Paired tests": [text, result.compare().drop(columns=["p_corrected", "p_wilcoxon"]).reset_index()]}
 
 
 def reference_sections(result: Assessment, has_sites: bool, threshold: float | None) -> dict[str, list]:

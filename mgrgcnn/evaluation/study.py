@@ -24,9 +24,9 @@ from ..core.privacy import MIN_GROUP
 from ..core.tables import InputError, as_names, as_table, attribute_names, check_choice, check_count
 from ..data.encoding import Encoder
 from .assessment import Assessment
-from .comparison import Test, estimate, paired_tests, replicates, verdict
+from .comparison import Test, estimate, replicates, verdict
 from .estimates import Scored, interval, subgroups_of, to_fit
-from .plots import draw_calibration, draw_smoothed
+from .plots import draw_calibration, draw_scores, draw_smoothed
 from mgrgcnn.evaluation.report import (
     SECTIONS,
     Section,
@@ -34,13 +34,20 @@ from mgrgcnn.evaluation.report import (
     graphs_section,
     narrow,
     outcome_sections,
+    paired_section,
     participants_section,
     reference_sections,
     sample_size_section,
     site_faults,
     with_interval,
 )
-from .resuming import Checkpoints, began_in_format_1, format_1_cohort, resumed_cohort
+from mgrgcnn.evaluation.resuming import (
+    Checkpoints,
+    began_in_format_1,
+    default_splits,
+    format_1_cohort,
+    resumed_cohort,
+)
 from mgrgcnn.evaluation.trials import (
     SECOND_TABLE,
     Models,
@@ -54,6 +61,7 @@ from mgrgcnn.evaluation.trials import (
     split_cohort,
     stacked_tables,
     told,
+    usual_splits,
 )
 from ..outcomes.cohort import CheckedCohort, check_cohort
 from ..outcomes.outcome import Question, Times, is_known
@@ -162,6 +170,10 @@ class Study(Assessment):
         ratios = [split.test.sum() / (split.training | split.validation).sum() for split in self.splits]
         return float(np.mean(ratios)) if len(ratios) > 1 else None
 
+    @property
+    def _picks_reference(self) -> bool:
+        return self.reference not in OURS
+
     def _site_rows(self) -> dict[str, np.ndarray]:
         if not self.sites:
             raise InputError("This study held out no sites. Name their column with hold_out=.")
@@ -251,31 +263,6 @@ class Study(Assessment):
         if self.sites:
             table[["low", "high"]] = [interval(mean, mean - low, bounds) for mean, low, _ in table.to_numpy()]
         return table.clip(*bounds).rename_axis("model")
-
-    def compare(self, reference: str | None = None, metric: str | None = None) -> pd.DataFrame:
-        """Each model less the reference, paired by split.
-
-        Parameters
-        ----------
-        reference
-            The model to subtract: by default ours if it ran, or else the best.
-        metric
-            Its name, by default the main one.
-
-        Returns
-        -------
-        DataFrame
-            By model: the `difference` and its 95% interval, the p-values of the corrected t-test and of
-            Wilcoxon's, and `p_adjusted`, which allows for the number of models and is the one to rely on.
-
-        Examples
-        --------
-        >>> result.compare(reference="logistic")
-        """
-        is_picked = reference is None and self.reference not in OURS
-        reference = reference or self.reference
-        check_choice("reference", reference, self.models)
-        return paired_tests(self._replicates(metric or self.metric), reference, self._test_ratio, is_picked)
 
     def subgroups(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
         """The main metric in each subgroup that has ten subjects of each outcome.
@@ -419,6 +406,7 @@ class Study(Assessment):
         flow: pd.DataFrame | None = None,
         threshold: float | None = None,
         subgroups: str | Sequence[str] | None = None,
+        unit: str | None = None,
     ) -> Path:
         """Write the study as one self-contained HTML page, with no participant's id, row or prediction.
 
@@ -432,6 +420,8 @@ class Study(Assessment):
             The risk from which one would act. It adds the predictive values.
         subgroups
             The columns to report groups of, by default sex and age.
+        unit
+            The unit of the follow-up, such as "years". By default it is read from its column's name.
 
         Returns
         -------
@@ -442,7 +432,7 @@ class Study(Assessment):
         --------
         >>> result.report("report.html", threshold=0.3)
         """
-        sections = study_sections(self, self.flow if flow is None else flow, threshold, subgroups)
+        sections = study_sections(self, self.flow if flow is None else flow, threshold, subgroups, unit)
         return write_page(path, f"Predicting {self.settings['outcome']}", sections, self.warnings)
 
 # %% ../../nbs/13_evaluation/07_study.ipynb #2273cffa
@@ -515,10 +505,14 @@ def _shown_graphs(study: Study) -> pd.DataFrame:
 
 
 def study_sections(
-    study: Study, flow: pd.DataFrame | None, threshold: float | None, subgroups: str | Sequence[str] | None
+    study: Study,
+    flow: pd.DataFrame | None,
+    threshold: float | None,
+    subgroups: str | Sequence[str] | None,
+    unit: str | None = None,
 ) -> dict[str, list]:
     "The content of a study's report, by title."
-    by_group = _subgroups(study, subgroups)
+    by_group, title = _subgroups(study, subgroups), study.outcome.metrics[study.metric].title
     of_reference = reference_sections(study, bool(study.sites), threshold)
     if of_reference and not study._tested()[1].only_ranks:
         purpose = "to fit a regression with no penalty on all the features; for other models this is a guide"
@@ -529,23 +523,22 @@ def study_sections(
     columns = list(dict.fromkeys([*study.settings["attributes"], *study.cohort.X]))
     models = {name: described(model, every_argument=True) for name, model in study.models.items()}
     return {
-        "Findings": [study.verdict(), *at_sites, _design_in_words(study)],
+        "Findings": [
+            study.verdict(),
+            *at_sites,
+            draw_scores(study.intervals(), title),
+            _design_in_words(study),
+        ],
         "Participants and missing data": [
             *([] if flow is None else [flow.reset_index()]),
-            *participants_section(study.cohort, columns, study.splits),
+            *participants_section(study.cohort, columns, study.splits, unit),
         ],
         "How the table was read": [
             *study.cohort.schema.section(),
             "The changes to rare and extreme values are the default model's. Other models take them as given.",
         ],
         "Performance": _performance(study),
-        "Paired tests": [
-            f"Each model's {study.outcome.metrics[study.metric].title} less that of {study.reference}. Rely on "
-            "p_adjusted, which is the corrected test with twice its term for overlap, adjusted for the number "
-            "of models (Holm). Wilcoxon's test takes the splits to be independent, and overstates the "
-            "evidence.",
-            study.compare().reset_index(),
-        ],
+        **paired_section(study),
         **outcome_sections(study, _SECTIONS),
         **of_reference,
         "By sex and age" if subgroups is None else "Subgroups": by_group,
@@ -585,7 +578,7 @@ def evaluate(
     outcome: str = "outcome",
     id: str | None = None,
     attributes: Sequence[str] | None = None,
-    n_splits: int = 100,
+    n_splits: int | None = None,
     *,
     time: str | None = None,
     entry: str | None = None,
@@ -619,7 +612,7 @@ def evaluate(
     attributes
         The columns that make graphs, by default `age` and `sex`.
     n_splits
-        The number of random splits.
+        The number of random splits: by default 15 to 30, by the table's size. The paper's protocol has 100.
     time
         The column of follow-up times, if `outcome` holds event codes.
     entry
@@ -635,6 +628,7 @@ def evaluate(
         "classes" or "number", where the outcome's values could be either.
     models
         Names, or unfitted estimators by name. By default, the quick ones that suit the outcome.
+        `"simple"` is the printable form of `"mgrgcnn"`.
     extra_models
         More estimators by name, with the interface of scikit-learn or scikit-survival.
     slow_models
@@ -667,7 +661,7 @@ def evaluate(
     >>> mg.evaluate(table, models=["logistic", "linear_svm"], n_splits=2, n_jobs=1).summary()
     """
     refuse_fitted(table)
-    check_count("n_splits", n_splits)
+    check_count("n_splits", 1 if n_splits is None else n_splits)
     if hold_out is not None and test_table is not None:
         raise InputError("Choose one of hold_out and test_table.")
     source = table if isinstance(table, Cohort) else None
@@ -701,7 +695,8 @@ def evaluate(
     cohort.schema.assign("attribute", attributes)
     for name in aside:
         cohort.schema.columns[name].role = cohort.schema.columns[name].unused = "site"
-    design, tests, sites = choose_design(cohort, both[hold_out] if aside else None, second, n_splits)
+    usual = default_splits(folder, usual_splits(cohort.count(is_known(cohort.values))))
+    design, tests, sites = choose_design(cohort, both[hold_out] if aside else None, second, n_splits or usual)
     cohort.warnings += shift_warnings(cohort.X, tests, sites)
     for text in cohort.warnings:
         warnings.warn(text, stacklevel=2)
@@ -718,13 +713,13 @@ def evaluate(
             "design": [design, len(first), *cohort.outcome.stored_design(asked)],
             "seed": seeds[0],
         }
-        store = Checkpoints(folder, identity, chosen, splits)
+        store = Checkpoints(folder, identity, chosen, splits, usual)
         if models is None:
             store.leave_out_new_defaults(keep=extra_models or ())
     if store and store.has_older_trials:
         cohort.outcome = cohort.outcome.as_released()
     else:
-        cohort.values = scoring_values(cohort)
+        cohort.values = scoring_values(cohort, cohort.X.columns)
     # These settings follow from the data, so they are no part of a model's fingerprint.
     chosen = {
         name: told(chosen[name], trust=tuple(trust), **cohort.model_settings())

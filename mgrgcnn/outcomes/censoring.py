@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MOST_UNEVEN', 'REACHED_BY', 'N_STAGES', 'RiskSets', 'Censoring', 'answers', 'observed_incidence', 'answers_at',
-           'weighted_brier', 'integrated_brier', 'weighted_auc', 'round_horizons', 'check_horizons', 'choose_horizons',
-           'weight_below', 'c_index', 'weighted_c_index']
+           'integrated_brier', 'round_horizons', 'check_horizons', 'choose_horizons', 'weight_below', 'c_index',
+           'weighted_c_index']
 
 # %% ../../nbs/03_outcomes/05_censoring.ipynb #62c29f12
 from collections.abc import Sequence
@@ -16,7 +16,8 @@ import numpy as np
 from ..core.privacy import MIN_GROUP
 from ..core.tables import InputError
 from .hazards import FollowUp
-from .outcome import Answers, Followed, Times
+from .metrics import Answers, Weights, relative
+from .outcome import Followed, Times
 
 # %% ../../nbs/03_outcomes/05_censoring.ipynb #55243ef6
 class RiskSets:
@@ -50,15 +51,18 @@ MOST_UNEVEN = np.log(10)
 class Censoring(RiskSets):
     "How likely each subject was to stay under observation."
 
-    def __init__(self, followed: FollowUp) -> None:
+    def __init__(self, followed: FollowUp, weights: Weights = None) -> None:
         super().__init__(followed.time, followed.entry)
+        self.counts = relative(weights, len(self.last))
         self.leaving, self.is_censored = followed.leaving, followed.event == 0
         self.marginal, self.baseline = self._hazard(np.ones(len(self.last))), self._hazard(self.leaving)
 
-    def _hazard(self, relative: np.ndarray) -> np.ndarray:
+    def _hazard(self, leaving: np.ndarray) -> np.ndarray:
         "Minus the log of G, before each time and after the last."
-        could_leave = self.at_risk(relative) - self.ending(relative * ~self.is_censored)
-        share = self.ending(self.is_censored) / could_leave.clip(1e-9)
+        could_leave = self.at_risk(self.counts * leaving) - self.ending(
+            self.counts * leaving * ~self.is_censored
+        )
+        share = self.ending(self.counts * self.is_censored) / could_leave.clip(1e-9)
         return np.r_[0, -np.log1p(-share.clip(max=1 - 1e-9)).cumsum()]
 
     def unevenness(self, places: np.ndarray) -> np.ndarray:
@@ -68,61 +72,54 @@ class Censoring(RiskSets):
 
     def stands_for(self) -> np.ndarray:
         "How many subjects each one at risk stands for, at each time and after the last."
-        at_risk = self.at_risk(np.ones(len(self.last)))
+        at_risk = self.at_risk(self.counts).clip(1e-9)
         fewest = min(MIN_GROUP, at_risk.max())
         at_risk = np.where(np.maximum.accumulate(at_risk) < fewest, fewest, at_risk)
-        free = np.r_[1, np.cumprod(1 - self.ending(~self.is_censored) / at_risk)]
-        return np.r_[len(self.last) * free[:-1] / at_risk, np.nan if free[-1] > 0 else 0]
+        free = np.r_[1, np.cumprod(1 - self.ending(self.counts * ~self.is_censored) / at_risk)]
+        return np.r_[len(self.last) * free[:-1] / at_risk, np.nan if free[-1] > 1e-12 else 0]
 
 
-def answers(values: np.ndarray, times: Sequence[float] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+type Asked = Sequence[float] | np.ndarray
+
+
+def answers(values: np.ndarray, times: Asked, weights: Weights = None) -> tuple[np.ndarray, np.ndarray]:
     "Whether each subject had event 1 by each time, and their weight: NaN if the follow-up ends too soon."
-    return _answers(np.asarray(values, float).tobytes(), values.shape, tuple(times))
+    cells = np.c_[values, relative(weights, len(values))]
+    return _answers(cells.tobytes(), cells.shape, tuple(times))
 
 
 @lru_cache(maxsize=4)  # a dozen metrics ask in turn, about each resample of the rows
 def _answers(cells: bytes, shape: tuple[int, ...], times: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
-    followed = FollowUp.of(np.frombuffer(cells).reshape(shape))
-    censoring, horizons = Censoring(followed), np.array(times)[:, None]
+    rows = np.frombuffer(cells).reshape(shape)
+    followed = FollowUp.of(rows[:, :-1])
+    censoring, horizons = Censoring(followed, rows[:, -1]), np.array(times)[:, None]
     place = censoring.times.searchsorted(horizons)
     ended = (followed.time <= horizons) & (followed.event > 0)
     known = ended | ((censoring.first <= place) & (place <= censoring.last))
     until, stands_for = np.minimum(place, censoring.last), censoring.stands_for()
-    weights = known * stands_for[until] * np.exp(censoring.unevenness(until))
+    weights = known * censoring.counts * stands_for[until] * np.exp(censoring.unevenness(until))
     weights /= weights.mean(axis=1, keepdims=True).clip(1e-300)
     return (ended & (followed.event == 1)).T, np.where(np.isnan(stands_for[place]), np.nan, weights).T
 
 
-def observed_incidence(values: np.ndarray, times: Sequence[float] | np.ndarray) -> np.ndarray:
+def observed_incidence(values: np.ndarray, times: Asked, weights: Weights = None) -> np.ndarray:
     "The share of the subjects who had event 1 by each time, allowing for censoring and competing causes."
-    happened, weights = answers(values, times)
+    happened, weights = answers(values, times, weights)
     return (weights * happened).mean(axis=0)
 
-# %% ../../nbs/03_outcomes/05_censoring.ipynb #fa8cedc7
-def answers_at(values: np.ndarray, risk: np.ndarray, time: float) -> Answers:
+# %% ../../nbs/03_outcomes/05_censoring.ipynb #9cddd204
+def answers_at(values: np.ndarray, risk: np.ndarray, time: float, weights: Weights = None) -> Answers:
     "Whether each subject had event 1 by `time`, their `risk` of that, and their weight."
-    happened, weights = answers(values, [time])
-    return happened[:, 0], risk, weights[:, 0]
+    happened, weights = answers(values, [time], weights)
+    return Answers(happened[:, 0], risk, weights[:, 0])
 
 
-def weighted_brier(happened: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> float:
-    "The Brier score of some weighted answers."
-    return float(np.mean(weights * (happened - risk) ** 2))
-
-
-def integrated_brier(values: np.ndarray, risks: np.ndarray, times: np.ndarray) -> float:
+def integrated_brier(
+    values: np.ndarray, risks: np.ndarray, times: np.ndarray, weights: Weights = None
+) -> float:
     "The mean Brier score from the first of `times` to the last. `risks` has a column for each."
-    happened, weights = answers(values, times)
+    happened, weights = answers(values, times, weights)
     return float(np.trapezoid((weights * (happened - risks) ** 2).mean(axis=0), times) / np.ptp(times))
-
-
-def weighted_auc(happened: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> float:
-    "The AUC of some weighted answers; NaN if they are all alike."
-    rank = np.unique(risk, return_inverse=True)[1]
-    cases = np.bincount(rank, weights * happened)
-    controls = np.bincount(rank, weights * ~happened)
-    pairs = cases.sum() * controls.sum()
-    return float(cases @ (controls.cumsum() - controls / 2) / pairs) if pairs > 0 else np.nan
 
 # %% ../../nbs/03_outcomes/05_censoring.ipynb #7243681a
 REACHED_BY = 0.2  # the share of the rows that are followed to the last default horizon
@@ -212,24 +209,29 @@ def _pairs(
     return np.array([(lower + not_higher) / 2, total])
 
 
-def c_index(values: np.ndarray, score: np.ndarray) -> float:
+def c_index(values: np.ndarray, score: np.ndarray, weights: Weights = None) -> float:
     "Harrell's C for event 1; NaN if no pair can be compared."
     time, event, entry, _ = FollowUp.of(values)
     sets, cases = RiskSets(time, entry), np.flatnonzero(event == 1)
-    ones, rows = np.ones((1, len(time))), np.zeros(len(cases), int)
+    counts, rows = relative(weights, len(time))[None], np.zeros(len(cases), int)
     stays_until = np.where(event > 1, len(time), sets.last + (event == 0) / 2)
-    outlasting = _pairs(score, cases, stays_until, sets.last[cases], ones, rows)
-    wins, total = (outlasting - _pairs(score, cases, sets.first, sets.last[cases], ones, rows)).sum(axis=1)
-    return float(wins / total) if total else np.nan
+    outlasting = _pairs(score, cases, stays_until, sets.last[cases], counts, rows)
+    wins, total = (outlasting - _pairs(score, cases, sets.first, sets.last[cases], counts, rows)) @ counts[
+        0, cases
+    ]
+    return float(wins / total) if total > 1e-9 else np.nan
 
 # %% ../../nbs/03_outcomes/05_censoring.ipynb #4a527bc1
 N_STAGES = 8
 
 
-def weighted_c_index(values: np.ndarray, score: np.ndarray, horizon: float) -> float:
+def weighted_c_index(values: np.ndarray, score: np.ndarray, horizon: float, weights: Weights = None) -> float:
     "The concordance for event 1 up to a horizon, weighted for censoring; NaN if no pair can be compared."
     followed = FollowUp.of(values)
-    censoring, cases = Censoring(followed), np.flatnonzero((followed.event == 1) & (followed.time <= horizon))
+    censoring, cases = (
+        Censoring(followed, weights),
+        np.flatnonzero((followed.event == 1) & (followed.time <= horizon)),
+    )
     if not len(cases):
         return np.nan
     marginal, first, last = censoring.marginal, censoring.first, censoring.last
@@ -242,6 +244,7 @@ def weighted_c_index(values: np.ndarray, score: np.ndarray, horizon: float) -> f
     of_time = np.exp((marginal[last[cases]] - middle).clip(-30, 30))
     of_subject = np.exp(censoring.unevenness(stages[:, None]) + (middle - marginal[first]).clip(-30, 30))
     at_own_end = np.exp(censoring.unevenness(last) + (marginal[last] - marginal[first]).clip(max=30))
+    of_subject, at_own_end = censoring.counts * of_subject, censoring.counts * at_own_end
 
     outlasting = _pairs(score, cases, last + (followed.event != 1) / 2, last[cases], of_subject, rows)
     not_yet_in = _pairs(score, cases, first, last[cases], of_subject, rows)

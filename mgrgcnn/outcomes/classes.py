@@ -32,7 +32,9 @@ from mgrgcnn.core.tables import (
 from .hazards import GradeHazards
 from mgrgcnn.outcomes.metrics import (
     CALIBRATION_OF_NUMBERS,
+    Answers,
     Metric,
+    Weights,
     auc,
     average_precision,
     balanced_accuracy,
@@ -41,9 +43,10 @@ from mgrgcnn.outcomes.metrics import (
     mae,
     multiclass_auc,
     r2,
+    relative,
     rmse,
 )
-from .outcome import Answers, Likelihood, Outcome, Question, is_known
+from .outcome import Likelihood, Outcome, Question, is_known
 from .sample_size import needed_for_number, r2_of_numbers
 
 # %% ../../nbs/03_outcomes/04_classes.ipynb #f3957188
@@ -216,8 +219,8 @@ class TwoClasses(Outcome):
     is_yes_or_no = True
     estimate_names = ["risk"]
     metrics = {
-        "auc": Metric(auc, "AUC"),
-        "average_precision": Metric(average_precision, "average precision"),
+        "auc": Metric(auc, "AUC", ranks=True),
+        "average_precision": Metric(average_precision, "average precision", ranks=True),
         "brier": Metric(brier, "Brier score", -1),
     }
 
@@ -272,6 +275,14 @@ class TwoClasses(Outcome):
 
     def predict(self, model: Any, X: pd.DataFrame) -> np.ndarray:
         return model.predict_proba(X)[:, self.target]
+
+    def from_other(self, model: Any, X: pd.DataFrame) -> np.ndarray:
+        if not hasattr(model, "classes_"):
+            return super().from_other(model, X)
+        number = class_number(model.classes_.tolist(), self.event)
+        if hasattr(model, "predict_proba"):
+            return model.predict_proba(X)[:, number]
+        return model.decision_function(X) * (1 if number else -1)
 
     def columns(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, ArrayLike]:
         return {"outcome": values, "risk": predicted}
@@ -403,7 +414,13 @@ class SeveralClasses(Outcome):
         return len(np.unique(values)) == len(self.classes)
 
     def predict(self, model: Any, X: pd.DataFrame) -> np.ndarray:
-        return model.predict_proba(X)[:, level_codes(pd.Series(list(self.questions)), model.classes_.tolist())]
+        return model.predict_proba(X)[:, [class_number(model.classes_.tolist(), c) for c in self.questions]]
+
+    def from_column(self, column: np.ndarray) -> np.ndarray:
+        raise InputError("Several classes need a model with predict_proba, and not one score.")
+
+    def from_other(self, model: Any, X: pd.DataFrame) -> np.ndarray:
+        return self.predict(model, X) if hasattr(model, "predict_proba") else self.from_column(np.empty(0))
 
     def columns(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, ArrayLike]:
         risks = dict(zip(self.renumbered().estimate_names, predicted.T, strict=True))
@@ -413,9 +430,11 @@ class SeveralClasses(Outcome):
     def questions(self) -> dict[Question, str]:
         return {name: f"{spelled(name)} against the rest" for name in self.renumbered().classes.tolist()}
 
-    def answers(self, values: np.ndarray, predicted: np.ndarray, question: Question) -> Answers:
+    def answers(
+        self, values: np.ndarray, predicted: np.ndarray, question: Question, weights: Weights = None
+    ) -> Answers:
         number = list(self.questions).index(question)
-        return values == number, predicted[:, number], np.ones(len(values))
+        return Answers(values == number, predicted[:, number], relative(weights, len(values)))
 
 # %% ../../nbs/03_outcomes/04_classes.ipynb #f4c76cf0
 def read_classes(

@@ -19,7 +19,7 @@ from scipy.optimize import minimize
 from ..core.files import stored
 from ..core.tables import InputError, listed, require_columns
 from .hazards import FollowUp, by_interval, incidence, rounded_out, time_cuts
-from .metrics import UNBOUNDED, Metric
+from .metrics import UNBOUNDED, Metric, Weights, weighted_mean
 from .outcome import Likelihood, Question, is_known
 from mgrgcnn.outcomes.survival import (
     TimeToEvent,
@@ -390,7 +390,7 @@ class IllnessDeath(TimeToEvent):
         return super().risk_title.replace(f"event {self.event}", self._state)
 
     def with_losses(self, model: Any, X: pd.DataFrame, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        return np.insert(predicted, -1, model._losses(X, values), axis=1)
+        return np.insert(predicted, -1, model._losses(X, values) if model else np.nan, axis=1)
 
     def columns(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, ArrayLike]:
         found = super().columns(values, predicted)
@@ -400,8 +400,10 @@ class IllnessDeath(TimeToEvent):
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        loss = Metric(lambda values, predicted: predicted[:, -2].mean(), "loss of the record", -1, UNBOUNDED)
-        return super().metrics | {"loss": loss}
+        def loss(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
+            return weighted_mean(predicted[:, -2], weights)
+
+        return super().metrics | {"loss": Metric(loss, "loss of the record", -1, UNBOUNDED)}
 
     @property
     def in_summary(self) -> list[str]:
@@ -420,6 +422,10 @@ class IllnessDeath(TimeToEvent):
         for horizon in self.horizons:
             rows[f"seen well at time {horizon:g} or later"] = record.last_well >= horizon
         return rows
+
+    def _followed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        record = Record.of(values)
+        return record.last_alive - record.entry, record.died == 0
 
     def statement(self, name: str) -> str:
         return f"Risks are of {self._state}{self._from_when}."

@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['UNBOUNDED', 'SMALLEST_PROBABILITY', 'RIDGE', 'LONGEST_STEP', 'CALIBRATION_OF_RISKS', 'CALIBRATION_OF_NUMBERS',
-           'KNOTS', 'Metric', 'column_aucs', 'auc', 'brier', 'average_precision', 'youden_threshold', 'operating_point',
-           'shares_above', 'net_benefit', 'pooled_grid', 'multiclass_auc', 'balanced_accuracy', 'log_loss', 'rmse',
-           'mae', 'r2', 'log_odds_of', 'has_both', 'logistic_fit', 'calibration_intercept', 'calibration_slope',
-           'smooth_curve']
+           'KNOTS', 'Metric', 'relative', 'weighted_mean', 'column_aucs', 'auc', 'brier', 'scaled_brier',
+           'average_precision', 'youden_threshold', 'operating_point', 'shares_above', 'net_benefit', 'pooled_grid',
+           'multiclass_auc', 'balanced_accuracy', 'log_loss', 'rmse', 'mae', 'r2', 'log_odds_of', 'has_both',
+           'logistic_fit', 'calibration_intercept', 'calibration_slope', 'Answers', 'smooth_curve']
 
 # %% ../../nbs/03_outcomes/00_metrics.ipynb #173dd591
 from collections.abc import Callable
@@ -22,17 +22,29 @@ from sklearn.metrics import roc_curve
 
 from ..core.privacy import MIN_GROUP
 
-# %% ../../nbs/03_outcomes/00_metrics.ipynb #f324cbd3
+# %% ../../nbs/03_outcomes/00_metrics.ipynb #fd8f89cc
 UNBOUNDED = (-np.inf, np.inf)
+type Weights = np.ndarray | None  # how many subjects each row stands for; `None` if all count alike
 
 
 class Metric(NamedTuple):
     "A measure of some outcomes and their predictions."
 
-    function: Callable[[np.ndarray, np.ndarray], float]
+    function: Callable[..., float]
     title: str
     sign: int = 1  # -1 if lower is better
     bounds: tuple[float, float] = (0, 1)
+    ranks: bool = False  # whether it uses only the order of the predictions
+
+
+def relative(weights: Weights, size: int) -> np.ndarray:
+    "The weights of `size` rows, with a mean of 1."
+    return np.ones(size) if weights is None else weights / max(weights.mean(), 1e-300)
+
+
+def weighted_mean(values: np.ndarray, weights: Weights) -> float:
+    "The mean of some values, which is NaN if a weight is."
+    return float(np.mean(relative(weights, len(values)) * values))
 
 # %% ../../nbs/03_outcomes/00_metrics.ipynb #5ae293ac
 def column_aucs(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -44,21 +56,31 @@ def column_aucs(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return (labels @ ranks - positives * (positives + 1) / 2) / (positives * negatives)
 
 
-def auc(labels: np.ndarray, scores: np.ndarray) -> float:
-    "The chance that a positive subject outscores a negative one; NaN if any score is."
-    return np.nan if np.isnan(scores).any() else float(column_aucs(labels, scores))
+def auc(labels: np.ndarray, scores: np.ndarray, weights: Weights = None) -> float:
+    "The chance that a positive subject outscores a negative one; NaN without both, or if any score is."
+    rank, weights = np.unique(scores, return_inverse=True)[1], relative(weights, len(labels))
+    cases, controls = np.bincount(rank, weights * (labels == 1)), np.bincount(rank, weights * (labels == 0))
+    pairs = cases.sum() * controls.sum()
+    wins = cases @ (controls.cumsum() - controls / 2)
+    return float(wins / pairs) if pairs > 0 and not np.isnan(scores).any() else np.nan
 
 # %% ../../nbs/03_outcomes/00_metrics.ipynb #efee2a36
-def brier(labels: np.ndarray, risk: np.ndarray) -> float:
+def brier(labels: np.ndarray, risk: np.ndarray, weights: Weights = None) -> float:
     "The mean squared error of the probabilities."
-    return float(np.mean((risk - labels) ** 2))
+    return weighted_mean((risk - labels) ** 2, weights)
 
 
-def average_precision(labels: np.ndarray, risk: np.ndarray) -> float:
+def scaled_brier(labels: np.ndarray, risk: np.ndarray, weights: Weights = None) -> float:
+    "The share of the Brier score of giving everyone the same risk that these risks take away."
+    rate = weighted_mean(labels, weights)
+    return 1 - brier(labels, risk, weights) / (rate * (1 - rate)) if 0 < rate < 1 - 1e-9 else np.nan
+
+
+def average_precision(labels: np.ndarray, risk: np.ndarray, weights: Weights = None) -> float:
     "The area under the curve of precision against recall."
-    rank = np.unique(-risk, return_inverse=True)[1]
-    cases = np.bincount(rank, labels)
-    return float(cases @ (cases.cumsum() / np.bincount(rank).cumsum()) / cases.sum())
+    rank, weights = np.unique(-risk, return_inverse=True)[1], relative(weights, len(labels))
+    cases = np.bincount(rank, weights * labels)
+    return float(cases @ (cases.cumsum() / np.bincount(rank, weights).cumsum()) / cases.sum())
 
 
 def youden_threshold(labels: np.ndarray, risk: np.ndarray) -> float:
@@ -107,38 +129,40 @@ def pooled_grid(grid: np.ndarray, values: np.ndarray, subjects: np.ndarray) -> n
 SMALLEST_PROBABILITY = 1e-6  # so that one subject who was given no chance doesn't decide the log loss
 
 
-def multiclass_auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
+def multiclass_auc(labels: np.ndarray, probabilities: np.ndarray, weights: Weights = None) -> float:
     "The mean AUC over the ordered pairs of classes."
-    pairs = [(i, (labels == i) | (labels == j)) for i, j in permutations(np.unique(labels).astype(int), 2)]
-    return float(np.mean([auc((labels[rows] == i).astype(int), probabilities[rows, i]) for i, rows in pairs]))
+    weights, pairs = relative(weights, len(labels)), permutations(np.unique(labels).astype(int), 2)
+    return float(
+        np.mean([auc(labels == i, probabilities[:, i], weights * np.isin(labels, (i, j))) for i, j in pairs])
+    )
 
 
-def balanced_accuracy(labels: np.ndarray, probabilities: np.ndarray) -> float:
+def balanced_accuracy(labels: np.ndarray, probabilities: np.ndarray, weights: Weights = None) -> float:
     "The mean over the classes of the mean of sensitivity and specificity."
     chosen = probabilities.argmax(axis=1)
-    rates = [[(chosen[labels == k] == k).mean(), (chosen[labels != k] != k).mean()] for k in np.unique(labels)]
-    return float(np.mean(rates))
+    return float(np.mean([auc(labels == k, 1.0 * (chosen == k), weights) for k in np.unique(labels)]))
 
 
-def log_loss(labels: np.ndarray, probabilities: np.ndarray) -> float:
+def log_loss(labels: np.ndarray, probabilities: np.ndarray, weights: Weights = None) -> float:
     "The mean of minus the log probability of the true class."
     given = probabilities[np.arange(len(labels)), labels.astype(int)]
-    return float(-np.log(given.clip(SMALLEST_PROBABILITY)).mean())
+    return -weighted_mean(np.log(given.clip(SMALLEST_PROBABILITY)), weights)
 
 # %% ../../nbs/03_outcomes/00_metrics.ipynb #b1b78b25
-def rmse(values: np.ndarray, predicted: np.ndarray) -> float:
+def rmse(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
     "The root mean squared error."
-    return float(np.sqrt(np.mean((values - predicted) ** 2)))
+    return weighted_mean((values - predicted) ** 2, weights) ** 0.5
 
 
-def mae(values: np.ndarray, predicted: np.ndarray) -> float:
+def mae(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
     "The mean absolute error."
-    return float(np.mean(abs(values - predicted)))
+    return weighted_mean(abs(values - predicted), weights)
 
 
-def r2(values: np.ndarray, predicted: np.ndarray) -> float:
+def r2(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
     "The share of the variance that the predictions explain."
-    return float(1 - rmse(values, predicted) ** 2 / values.var())
+    variance = weighted_mean((values - weighted_mean(values, weights)) ** 2, weights)
+    return float(1 - np.divide(rmse(values, predicted, weights) ** 2, variance))
 
 # %% ../../nbs/03_outcomes/00_metrics.ipynb #d8975692
 RIDGE = 1e-4  # keeps the coefficients finite when the outcomes are separated
@@ -190,39 +214,41 @@ def calibration_slope(labels: np.ndarray, risk: np.ndarray, weights: np.ndarray 
     return float(logistic_fit(design, labels, weights)[1])
 
 
-def _observed(labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.mean(weights * labels))
-
-
-def _expected(labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
-    return float(predicted.mean())
-
-
 def _linear_slope(values: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.cov(values, predicted)[0, 1] / predicted.var(ddof=1)) if np.ptp(predicted) else np.nan
+    covariance = np.cov(values, predicted, aweights=weights)
+    return float(covariance[0, 1] / covariance[1, 1]) if np.ptp(predicted) else np.nan
 
 
-def _ratio(labels: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> float:
-    return np.divide(_observed(labels, risk, weights), _expected(labels, risk, weights))
+class Answers(NamedTuple):
+    "Each subject's answer to one question, and its prediction."
+
+    labels: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray  # zero where the answer is unknown; their mean is 1
 
 
-def _difference(values: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
-    return _observed(values, predicted, weights) - _expected(values, predicted, weights)
-
-
-type Measures = dict[str, tuple[Callable, str, tuple[float, float]]]  # each one's function, title and range
-CALIBRATION_OF_RISKS: Measures = {
-    "observed": (_observed, "observed rate", (0, 1)),
-    "expected": (_expected, "mean predicted risk", (0, 1)),
-    "observed_expected": (_ratio, "observed / expected", (0, np.inf)),
-    "calibration_intercept": (calibration_intercept, "calibration intercept", UNBOUNDED),
-    "calibration_slope": (calibration_slope, "calibration slope", UNBOUNDED),
+type Measures = dict[str, tuple[Callable[[Answers, float], float], str, tuple[float, float]]]
+CALIBRATION_OF_RISKS: Measures = {  # a function of the answers and the mean prediction, its title, its range
+    "observed": (lambda a, _: weighted_mean(a.labels, a.weights), "observed rate", (0, 1)),
+    "expected": (lambda _, mean: mean, "mean predicted risk", (0, 1)),
+    "observed_expected": (
+        lambda a, mean: np.divide(weighted_mean(a.labels, a.weights), mean),
+        "observed / expected",
+        (0, np.inf),
+    ),
+    "calibration_intercept": (lambda a, _: calibration_intercept(*a), "calibration intercept", UNBOUNDED),
+    "calibration_slope": (lambda a, _: calibration_slope(*a), "calibration slope", UNBOUNDED),
+    "scaled_brier": (lambda a, _: scaled_brier(*a), "scaled Brier score", (-np.inf, 1)),
 }
 CALIBRATION_OF_NUMBERS: Measures = {
-    "observed": (_observed, "observed mean", UNBOUNDED),
-    "expected": (_expected, "mean prediction", UNBOUNDED),
-    "calibration_intercept": (_difference, "calibration intercept", UNBOUNDED),
-    "calibration_slope": (_linear_slope, "calibration slope", UNBOUNDED),
+    "observed": (lambda a, _: weighted_mean(a.labels, a.weights), "observed mean", UNBOUNDED),
+    "expected": (lambda _, mean: mean, "mean prediction", UNBOUNDED),
+    "calibration_intercept": (
+        lambda a, mean: weighted_mean(a.labels, a.weights) - mean,
+        "calibration intercept",
+        UNBOUNDED,
+    ),
+    "calibration_slope": (lambda a, _: _linear_slope(*a), "calibration slope", UNBOUNDED),
 }
 
 # %% ../../nbs/03_outcomes/00_metrics.ipynb #07f16f45

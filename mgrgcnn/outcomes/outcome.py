@@ -15,7 +15,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.tables import InputError, listed, spelled
-from .metrics import CALIBRATION_OF_RISKS, Measures, Metric, has_both
+from mgrgcnn.outcomes.metrics import (
+    CALIBRATION_OF_RISKS,
+    Answers,
+    Measures,
+    Metric,
+    Weights,
+    has_both,
+    relative,
+    weighted_mean,
+)
 from .sample_size import needed_for_risks, r2_of_risks
 
 # %% ../../nbs/03_outcomes/02_outcome.ipynb #d04506d6
@@ -91,7 +100,6 @@ class Likelihood(ABC):
 # %% ../../nbs/03_outcomes/02_outcome.ipynb #d620088a
 type Times = float | Sequence[float]
 type Question = Hashable  # a horizon or a class; `None` if there is only one question
-type Answers = tuple[np.ndarray, np.ndarray, np.ndarray]  # each subject's answer, its prediction and weight
 type Followed = Sequence[tuple[np.ndarray, np.ndarray]]  # for each table, its values and each row's subject
 
 
@@ -280,6 +288,14 @@ class Outcome(ABC):
     def predict(self, model: Any, X: pd.DataFrame) -> np.ndarray:
         "Everything that the metrics need from a fitted model, with a row per subject."
 
+    def from_column(self, column: np.ndarray) -> np.ndarray:
+        "What `predict` would give, as far as one risk or score for each subject tells."
+        return column
+
+    def from_other(self, model: Any, X: pd.DataFrame) -> np.ndarray:
+        "What `predict` would give, from a fitted model of another library."
+        return self.from_column(np.asarray(model.predict(X), dtype=float).ravel())
+
     def with_losses(self, model: Any, X: pd.DataFrame, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         "`predicted`, with whatever a metric needs that only the model can work out from the `values`."
         return predicted
@@ -327,13 +343,20 @@ class Outcome(ABC):
             return metric
         return f"{metric}_{question:g}" if isinstance(question, float) else f"{metric}_{question}"
 
-    def answers(self, values: np.ndarray, predicted: np.ndarray, question: Question) -> Answers:
+    def answers(
+        self, values: np.ndarray, predicted: np.ndarray, question: Question, weights: Weights = None
+    ) -> Answers:
         "Each subject's answer to a question, its prediction, and their weight."
-        return values, predicted, np.ones(len(values))
+        return Answers(values, predicted, relative(weights, len(values)))
 
-    def at_question(self, measure: Callable, question: Question) -> Callable:
-        "A `measure` of answers, as a function of values and predictions."
-        return lambda values, predicted: measure(*self.answers(values, predicted, question))
+    def at_question(self, measure: Callable[[Answers, float], float], question: Question) -> Callable:
+        "A `measure` of answers and their mean prediction, as a function of values, predictions and weights."
+
+        def function(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
+            found = self.answers(values, predicted, question, weights)
+            return measure(found, weighted_mean(found.predicted, weights))
+
+        return function
 
     @property
     def calibration(self) -> dict[str, Metric]:
@@ -368,6 +391,10 @@ class Outcome(ABC):
         groups = self.groups(values)
         return {f"{name} = {spelled(group)}": groups.codes == k for k, group in enumerate(groups.categories)}
 
+    def follow_up_in_words(self, values: np.ndarray, unit: str) -> list[str]:
+        "How long the subjects were followed, in a sentence or none."
+        return []
+
     def statement(self, name: str) -> str:
         "What the risks are of, in a sentence or none."
         return "" if self.event is None else f"Risks are of {name} = {spelled(self.event)}."
@@ -377,6 +404,8 @@ class Outcome(ABC):
         "How its predictions are judged, where a report should say."
         return ""
 
-    def incidence(self, values: np.ndarray, predicted: np.ndarray, subjects: np.ndarray) -> pd.DataFrame:
-        "The `observed` and the mean `predicted` incidence, by `time`."
+    def incidence(
+        self, values: np.ndarray, predicted: np.ndarray, subjects: np.ndarray, weights: Weights
+    ) -> pd.DataFrame:
+        "The `observed` and the mean `predicted` incidence, and the subjects `at_risk`, by `time`."
         raise InputError("Incidence by risk group needs an outcome that is a time to an event.")

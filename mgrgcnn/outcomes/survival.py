@@ -19,9 +19,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
+from statsmodels.duration.survfunc import SurvfuncRight
 
 from ..core.files import stored
-from ..core.plots import in_words
+from ..core.plots import in_words, significant
+from ..core.privacy import MIN_GROUP, count_subjects
 from mgrgcnn.core.tables import (
     InputError,
     as_numbers,
@@ -40,14 +42,12 @@ from mgrgcnn.outcomes.censoring import (
     integrated_brier,
     observed_incidence,
     round_horizons,
-    weighted_auc,
-    weighted_brier,
     weighted_c_index,
 )
 from .classes import class_values, positive_class
 from .hazards import FollowUp, TimeHazards, risks_in_chunks, rounded_out, time_hazards
-from .metrics import Metric, pooled_grid
-from .outcome import Answers, Followed, Likelihood, Outcome, Question, Times, is_known
+from .metrics import Answers, Metric, Weights, auc, brier, pooled_grid
+from .outcome import Followed, Likelihood, Outcome, Question, Times, is_known
 from .sample_size import R2_RANGE, needed_for_follow_up
 
 # %% ../../nbs/03_outcomes/06_survival.ipynb #46c1b43c
@@ -460,6 +460,22 @@ class TimeToEvent(Outcome):
         risks = model.predict_risk(X, self.times.clip(since), self.cause, since)
         return np.c_[risks, model.predict(X) if self.cause == 1 else risks.mean(axis=1)]
 
+    def from_column(self, column: np.ndarray) -> np.ndarray:
+        if len(self.horizons) > 1:
+            raise InputError("One risk for each subject is a risk by one time. Give that time as horizons=.")
+        return np.c_[np.full((len(column), len(self.times) - 1), np.nan), column, column]
+
+    def from_other(self, model: Any, X: pd.DataFrame) -> np.ndarray:
+        "As in scikit-survival: a survival curve for each subject, or else a score."
+        if not hasattr(model, "predict_survival_function"):
+            return super().from_other(model, X)
+        steps = (model[-1] if hasattr(model, "steps") else model).unique_times_.searchsorted(
+            self.times, "right"
+        )
+        survival = np.c_[np.ones(len(X)), model.predict_survival_function(X, return_array=True)][:, steps]
+        risks = 1 - survival / (survival[:, :1] if self.since.any() else 1)
+        return np.c_[risks, risks.mean(axis=1)]
+
     def _risks(self, predicted: np.ndarray) -> np.ndarray:
         return predicted[:, : len(self.times)]
 
@@ -471,20 +487,25 @@ class TimeToEvent(Outcome):
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        def weighted(values: np.ndarray, predicted: np.ndarray) -> float:
-            return weighted_c_index(values, self._risks(predicted)[:, -1], self.horizons[-1])
+        def weighted(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
+            return weighted_c_index(values, self._risks(predicted)[:, -1], self.horizons[-1], weights)
 
-        def integrated(values: np.ndarray, predicted: np.ndarray) -> float:
-            return integrated_brier(values, self._risks(predicted), self.times)
+        def harrells(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
+            return c_index(values, predicted[:, -1], weights)
 
-        found = {"weighted_c_index": Metric(weighted, "weighted C-index")} if self.is_weighted else {}
-        found["c_index"] = Metric(
-            lambda values, predicted: c_index(values, predicted[:, -1]), "Harrell's C-index"
+        def integrated(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
+            return integrated_brier(values, self._risks(predicted), self.times, weights)
+
+        found = (
+            {"weighted_c_index": Metric(weighted, "weighted C-index", ranks=True)} if self.is_weighted else {}
         )
+        found["c_index"] = Metric(harrells, "Harrell's C-index", ranks=True)
         found["integrated_brier"] = Metric(integrated, "integrated Brier score", -1)
         for h in self.horizons:
-            found[f"auc_{h:g}"] = Metric(self.at_question(weighted_auc, h), f"AUC at {h:g}")
-            found[f"brier_{h:g}"] = Metric(self.at_question(weighted_brier, h), f"Brier score at {h:g}", -1)
+            found[f"auc_{h:g}"] = Metric(self.at_question(lambda a, _: auc(*a), h), f"AUC at {h:g}", ranks=True)
+            found[f"brier_{h:g}"] = Metric(
+                self.at_question(lambda a, _: brier(*a), h), f"Brier score at {h:g}", -1
+            )
         return found
 
     @property
@@ -495,8 +516,10 @@ class TimeToEvent(Outcome):
     def questions(self) -> dict[Question, str]:
         return {h: f"the event by time {h:g}" for h in self.horizons}
 
-    def answers(self, values: np.ndarray, predicted: np.ndarray, question: Any) -> Answers:
-        return answers_at(values, predicted[:, self.times.searchsorted(question)], question)
+    def answers(
+        self, values: np.ndarray, predicted: np.ndarray, question: Any, weights: Weights = None
+    ) -> Answers:
+        return answers_at(values, predicted[:, self.times.searchsorted(question)], question, weights)
 
     def subjects_needed(
         self, values: np.ndarray, predicted: np.ndarray, question: Any, n_parameters: int
@@ -522,6 +545,20 @@ class TimeToEvent(Outcome):
             rows[f"at risk at time {horizon:g}"] = (entry < horizon) & (time >= horizon)
         return rows
 
+    def _followed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        "How long each subject was followed, and whether they could have been for longer."
+        time, event, entry, _ = FollowUp.of(values)
+        return time - entry, event == 0
+
+    def follow_up_in_words(self, values: np.ndarray, unit: str) -> list[str]:
+        lengths, was_censored = self._followed(values)
+        median = SurvfuncRight(lengths, was_censored).quantile(0.5) if was_censored.any() else np.nan
+        if np.isnan(median):
+            return [
+                f"Most were followed to an event, after a median of {significant(np.median(lengths), 2)} {unit}."
+            ]
+        return [f"The median follow-up is {significant(median, 2)} {unit}, by the reverse Kaplan-Meier method."]
+
     def statement(self, name: str) -> str:
         event = f"{name} = {0 if _CENSORED.fullmatch(name.lower()) else self.event}"
         return f"Risks are of {event}{self._from_when}."
@@ -540,10 +577,18 @@ class TimeToEvent(Outcome):
             "A subject who has a competing event counts as never having the predicted one."
         )
 
-    def incidence(self, values: np.ndarray, predicted: np.ndarray, subjects: np.ndarray) -> pd.DataFrame:
-        observed, mean = observed_incidence(values, self.times), self._risks(predicted).mean(axis=0)
-        shown = [self.times[0], *pooled_grid(self.times, FollowUp.of(values).time, subjects), *self.horizons]
+    def incidence(
+        self, values: np.ndarray, predicted: np.ndarray, subjects: np.ndarray, weights: Weights
+    ) -> pd.DataFrame:
+        time, _, entry, _ = FollowUp.of(values)
+        observed = observed_incidence(values, self.times, weights)
+        mean = np.average(self._risks(predicted), axis=0, weights=weights)
+        at_risk = pd.Series(
+            [count_subjects(subjects[(entry <= t) & (time >= t)]) for t in self.times], dtype="Int64"
+        )
+        shown = [self.times[0], *pooled_grid(self.times, time, subjects), *self.horizons]
         curves = pd.DataFrame({"time": self.times, "observed": observed, "predicted": mean})
+        curves["at_risk"] = at_risk.where(at_risk >= MIN_GROUP)
         return curves[np.isin(self.times, shown)]
 
 

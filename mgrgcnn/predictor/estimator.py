@@ -32,7 +32,7 @@ from ..graphs import describe_graphs
 from ..outcomes.classes import MAX_CLASSES, Number
 from ..outcomes.outcome import Outcome, is_known
 from .additive import AdditivePath
-from .blanks import N_DEVIATES
+from .blanks import SPREAD
 from mgrgcnn.predictor.explanations import (
     bounds,
     contribution_table,
@@ -48,7 +48,7 @@ from .inputs import Inputs, check_weights
 from .network import NetworkPath
 from .paths import Settings
 from .recalibration import GivesScores, Recalibration
-from .simple import SimpleClassifier, SimpleModel, SimpleRegressor, SimpleSurvival, simplified
+from .simple import SimpleClassifier, SimpleModel, SimpleRegressor, SimpleSurvival, simple_form
 from ..rgcnn.published import PublishedMGRGCNN
 
 # %% ../../nbs/08_predictor/08_estimator.ipynb #96ffe1aa
@@ -250,7 +250,7 @@ class DefaultModel(GivesScores):
         estimate = partial(outcome.estimate, self.likelihood_)
         draws = self._run(table, self._draws)
         offset = draws.mean(axis=1)
-        deviations = np.hstack([self._deviations(table), (draws - offset[:, None]) / N_DEVIATES**0.5])
+        deviations = np.hstack([self._deviations(table), SPREAD * (draws - offset[:, None])])
         low, high = bounds(estimate, scores + offset, deviations, level, outcome.has_risks)
         value = estimate(scores)
         return np.array([value, np.minimum(low, value), np.maximum(high, value)])
@@ -316,7 +316,9 @@ class DefaultModel(GivesScores):
         --------
         >>> model.explain(X[:3])["feature"]
         """
-        table, outcome = self._new_table(X), outcome_of(self).aimed(target)
+        return self._explained(self._new_table(X), outcome_of(self).aimed(target))
+
+    def _explained(self, table: pd.DataFrame, outcome: Outcome) -> pd.DataFrame:
         direction = self.likelihood_.direction(outcome.target)
 
         def work(guesses: np.ndarray, inputs: Inputs) -> np.ndarray:
@@ -482,7 +484,7 @@ class DefaultModel(GivesScores):
         --------
         >>> model.simplify(X, max_features=3).table()
         """
-        return simplified(self._simple, self, X, max_features)
+        return simple_form(self, max_features)._follow(self, X)
 
 # %% ../../nbs/08_predictor/08_estimator.ipynb #a7c52dc0
 @dataclass(repr=False, eq=False)
