@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..contract import TableModel, outcome_of
+from ..contract import outcome_of
 from ..core.tables import InputError, as_names, as_table, id_names, require_columns
 from ..data.encoding import OddRows, odd_cells, patient_flags, refuse_changes
 from ..data.schema import TableWarning
@@ -22,6 +22,7 @@ from ..evaluation.trials import LINEUPS, told
 from ..outcomes.cohort import check_cohort
 from ..outcomes.outcome import Outcome
 from ..predictor.estimator import DefaultModel
+from ..predictor.recalibration import GivesScores
 
 # %% ../../nbs/15_cli/02_scoring.ipynb #bc15ae92
 def fit_table(
@@ -52,36 +53,34 @@ def fit_table(
     return model
 
 # %% ../../nbs/15_cli/02_scoring.ipynb #18aa80fd
-def _own_scores(model: TableModel, table: pd.DataFrame, fitted_here: bool) -> tuple[DefaultModel, np.ndarray]:
-    "The model, and the scores behind its predictions: a held-out one for each row that trained it."
-    if not isinstance(model, DefaultModel):
-        raise InputError("The paper's model gives no intervals or explanations. Use the default model.")
-    scores = model._scores(table)
-    return model, np.where(
-        np.isnan(model.held_out_scores_), scores, model.held_out_scores_
-    ) if fitted_here else scores
+def _own_scores(model: GivesScores, table: pd.DataFrame, fitted_here: bool) -> np.ndarray:
+    "The scores behind a model's predictions: a held-out one for each row that trained it."
+    scores, held_out = model._scores(table), getattr(model, "held_out_scores_", None)
+    return np.where(np.isnan(held_out), scores, held_out) if fitted_here and held_out is not None else scores
 
 
 def _predictions(
-    model: TableModel, table: pd.DataFrame, outcome: Outcome, level: float | None, fitted_here: bool
+    model: Any, table: pd.DataFrame, outcome: Outcome, level: float | None, fitted_here: bool
 ) -> dict[str, Any]:
     "The columns of the estimates, with their captions and any bounds."
     names, ends = outcome.estimate_names, dict[str, np.ndarray]()
-    if level is None and not isinstance(model, DefaultModel):
-        estimates = outcome.predict(model, table)[:, None]
+    if isinstance(model, GivesScores):
+        scores = _own_scores(model, table, fitted_here)
+        estimates = outcome.estimate(model.likelihood_, scores)
     else:
-        default, scores = _own_scores(model, table, fitted_here)
-        estimates = outcome.estimate(default.likelihood_, scores)
+        estimates = outcome.predict(model, table)[:, None]
     if level is not None:
-        _, low, high = default._bounds(table, scores, outcome, level)
+        _, low, high = model._bounds(table, scores, outcome, level)
         for k, name in enumerate(names):
             suffix = f"_{name}" if len(names) > 1 or name not in ("risk", "predicted") else ""
             ends |= {f"low{suffix}": low[:, k], f"high{suffix}": high[:, k]}
     return dict(zip(names, estimates.T, strict=True)) | outcome.captions(estimates) | ends
 
 
-def _explanations(model: TableModel, table: pd.DataFrame, outcome: Outcome, fitted_here: bool) -> pd.DataFrame:
-    model, scores = _own_scores(model, table, fitted_here)
+def _explanations(
+    model: DefaultModel, table: pd.DataFrame, outcome: Outcome, fitted_here: bool
+) -> pd.DataFrame:
+    scores = _own_scores(model, table, fitted_here)
     parts = model.explain(table, outcome.event)
     columns = {"explained": outcome.explained, "baseline": model.baseline(outcome.event)}
     if fitted_here:
@@ -107,7 +106,7 @@ def _checked(model: Any, table: pd.DataFrame, trust: Sequence[str]) -> tuple[Any
     for text in refuse_changes(model.encoder_, table, trust):  # the paper's model makes no such check itself
         warnings.warn(text, stacklevel=3)
     lenient = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
-    return lenient, patient_flags(odd_cells(model.encoder_, table))
+    return lenient, patient_flags(odd_cells(model.encoder_, table), getattr(model, "_leading", ()))
 
 # %% ../../nbs/15_cli/02_scoring.ipynb #4a6b98ee
 class Completion(NamedTuple):
@@ -138,6 +137,8 @@ def complete_table(
     explain: bool = False,  # whether to give each row's contributions
 ) -> Completion:
     "Predict every row, and fill the gaps in its features."
+    if (interval or explain) and not isinstance(model, DefaultModel):
+        raise InputError("Only the default model gives intervals or explanations. Use the default model.")
     table = as_table(table)
     roles = _roles(
         model, table, outcome=None if fitted_here else outcome, id=id, time=time, entry=entry, visit=visit
@@ -150,7 +151,7 @@ def complete_table(
     asked = outcome_of(model, positive).starting(since).at(horizons)
     with warnings.catch_warnings(action="ignore", category=OddRows):
         columns = _predictions(model, shown, asked, interval, fitted_here)
-        filled = model.impute(shown)
+        filled = model.impute(shown) if hasattr(model, "impute") else shown
         parts = _explanations(model, shown, asked, fitted_here) if explain else None
     filled = filled.assign(**{name: table[name] for name in [*aside, outcome] if name in table})
     known = table[outcome].notna() if outcome in table else pd.Series(False, table.index)

@@ -149,7 +149,8 @@ def verdict(
     if not p_value < LEVEL:
         return f"{reference} and its best rival can't be told apart {evidence}. {differs}."
     if metric.sign * gap > 0:
-        lead = f"{'A baseline' if unit else 'A rival'} wins: {rival} has a {better} mean {metric.title} than {reference}, by {size}."
+        who = "A baseline" if unit else "A rival"
+        lead = f"{who} wins: {rival} has a {better} mean {metric.title} than {reference}, by {size}."
     else:
         lead = f"{reference} has the {best} mean {metric.title}, {size} {side} {rival}."
     return f"{lead} The difference is more than chance would explain {evidence}."

@@ -554,9 +554,7 @@ class TimeToEvent(Outcome):
         lengths, was_censored = self._followed(values)
         median = SurvfuncRight(lengths, was_censored).quantile(0.5) if was_censored.any() else np.nan
         if np.isnan(median):
-            return [
-                f"Most were followed to an event, after a median of {significant(np.median(lengths), 2)} {unit}."
-            ]
+            return [f"Most had an event, after a median of {significant(np.median(lengths), 2)} {unit}."]
         return [f"The median follow-up is {significant(median, 2)} {unit}, by the reverse Kaplan-Meier method."]
 
     def statement(self, name: str) -> str:
