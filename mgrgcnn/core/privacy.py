@@ -7,6 +7,8 @@ __all__ = ['MIN_GROUP', 'MIN_SUPPORT', 'DOMINANT_SHARE', 'min_group', 'group_end
            'lone_cells', 'dominant_cells', 'safe_extreme']
 
 # %% ../../nbs/00_core/03_privacy.ipynb #93854031
+from bisect import bisect_right
+
 import numpy as np
 import pandas as pd
 
@@ -22,9 +24,9 @@ def min_group(n_subjects: int) -> int:
 # %% ../../nbs/00_core/03_privacy.ipynb #83f4a496
 def group_ends(ordered: np.ndarray, size: int) -> list[int]:
     "Where each group of at least `size` sorted values ends."
-    ends = [0]
+    ends, values = [0], memoryview(np.ascontiguousarray(ordered))
     while ends[-1] + 2 * size <= len(ordered):
-        end = int(ordered.searchsorted(ordered[ends[-1] + size - 1], side="right"))
+        end = bisect_right(values, values[ends[-1] + size - 1])
         if end + size > len(ordered):
             break
         ends.append(end)

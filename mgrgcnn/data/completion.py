@@ -49,10 +49,12 @@ def _integrate_out(K: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.ndarray
     "The covariance of the block `a` given the rest, minus its slopes on the rest, and the rest's precision."
     if not a.any():
         return K[:0, :0], K[:0], K
-    covariance = inv(K[a][:, a], assume_a="pos", check_finite=False)
-    across = K[a][:, ~a]
+    block, rest = K[a], K[~a].compress(~a, axis=1)
+    covariance = inv(block.compress(a, axis=1), assume_a="pos", check_finite=False)
+    across = block.compress(~a, axis=1)
     slopes = covariance @ across
-    return covariance, slopes, K[~a][:, ~a] - across.T @ slopes
+    rest -= across.T @ slopes
+    return covariance, slopes, rest
 
 # %% ../../nbs/02_data/03_completion.ipynb #6f629d9e
 def _stacks(missing: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

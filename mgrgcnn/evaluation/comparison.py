@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from .estimates import Scored, resamples
 from ..outcomes.metrics import Metric
@@ -96,11 +95,8 @@ CAUTIOUS_OVERLAP = 2  # the factor on the overlap between splits, for a claim th
 
 def holm(p_values: pd.Series, n_tests: int) -> pd.Series:
     "The p-values, adjusted as the smallest of `n_tests`. A missing one stays missing."
-    known = p_values.dropna()
-    if known.empty:
-        return p_values
-    padded = np.r_[known, np.ones(n_tests - len(known))]
-    return pd.Series(multipletests(padded, method="holm")[1][: len(known)], known.index).reindex(p_values.index)
+    known = p_values.dropna().sort_values()
+    return (known * (n_tests - np.arange(len(known)))).cummax().clip(upper=1).reindex(p_values.index)
 
 
 def paired_tests(

@@ -103,7 +103,7 @@ def faults(outcome: Outcome, found: pd.DataFrame, where: str = "here", n_places:
 def site_faults(outcome: Outcome, sites: pd.DataFrame) -> list[str]:
     "The faults of calibration at each site of a table from `by_group`."
     names = sites.index.unique(0)
-    return [text for name in names for text in faults(outcome, sites.loc[name], f"at {name}", len(names))]
+    return [text for name in names for text in faults(outcome, sites.loc[name], f"at {name}", 2 * len(names))]
 
 # %% ../../nbs/13_evaluation/06_report.ipynb #d37cdddc
 MOST_DESCRIBED = 60  # columns

@@ -178,7 +178,7 @@ class Validation(Assessment):
         if self._tested()[1].only_ranks:
             sentences.append("It gives no risks between 0 and 1, so only its ranking is judged.")
         else:
-            found = faults(self.outcome, self._estimates())
+            found = faults(self.outcome, self._estimates(), n_places=1 + ("site" in self.settings))
             found += site_faults(self.outcome, self.by_site()) if "site" in self.settings else []
             sentences += found or ["No calibration intercept or slope is off by more than chance."]
         if len(self.models) > 1:
