@@ -1181,6 +1181,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                     'mgrgcnn/data/completion.py'),
                                          'mgrgcnn.data.completion.fit_gaussian': ( '02_data/completion.html#fit_gaussian',
                                                                                    'mgrgcnn/data/completion.py'),
+                                         'mgrgcnn.data.completion.for_training': ( '02_data/completion.html#for_training',
+                                                                                   'mgrgcnn/data/completion.py'),
                                          'mgrgcnn.data.completion.solve_gaps': ( '02_data/completion.html#solve_gaps',
                                                                                  'mgrgcnn/data/completion.py'),
                                          'mgrgcnn.data.completion.summed_covariance': ( '02_data/completion.html#summed_covariance',

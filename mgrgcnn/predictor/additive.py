@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['TOLERANCE', 'MAX_NEWTON_STEPS', 'BLOCK_WEIGHTS', 'TEMPERING', 'MAX_CELLS', 'N_DRAWS', 'INTERCEPT_PENALTY',
-           'MOST_PAIRS', 'MOST_PAIRED', 'WIDENING', 'PENALTIES', 'HOPELESS', 'Design', 'conjugate_gradients',
+           'MOST_PAIRS', 'MOST_PAIRED', 'WIDENING', 'PENALTIES', 'ROUGHLY', 'HOPELESS', 'Design', 'conjugate_gradients',
            'ridge_path', 'prior_variances', 'laplace_draws', 'overdispersion', 'missed_pairs', 'Laplace', 'fit_laplace',
            'AdditivePath']
 
@@ -91,6 +91,7 @@ def ridge_path(
     weights: np.ndarray,  # (members, rows)
     variances: np.ndarray,  # (members, columns)
     penalties: Iterable[float],
+    tolerance: float = TOLERANCE,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     "For each penalty in turn, every member's coefficients and its scores."
     design = Design(X, variances)
@@ -121,7 +122,7 @@ def ridge_path(
             while ((reached := objective(b - step * d, scores - step * change)) > lowest + TOLERANCE).any():
                 step[reached > lowest + TOLERANCE] /= 2
             b, scores, lowest = b - step * d, scores - step * change, reached
-            if (gain < TOLERANCE).all():
+            if (gain < tolerance).all():
                 break
         yield design.coefficients(b), scores
 
@@ -236,6 +237,7 @@ def fit_laplace(
 
 # %% ../../nbs/08_predictor/03_additive.ipynb #6af618a3
 PENALTIES = np.geomspace(30, 0.001, 14)
+ROUGHLY = 0.5  # a gain in log likelihood; the step after one so small is a hundredth of it
 HOPELESS = 10  # a rise in the held-out loss that leaves a fit under 1% of the best one's weight
 
 
@@ -260,7 +262,7 @@ class AdditivePath(Path):
         weights = data.weights[rows]
         fits, losses, judged = [], [], weights * held.any(axis=0)
         for fit, scores in ridge_path(
-            X, data.likelihood, labels, ~held * weights, prior_variances(data), PENALTIES
+            X, data.likelihood, labels, ~held * weights, prior_variances(data), PENALTIES, ROUGHLY
         ):
             fits.append(fit)
             losses.append(data.likelihood.loss(labels, held_out_mean(held, scores)) @ judged)

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['SCORE_RANGE', 'WEIGHTS', 'HIDDEN_SHARE', 'SCALE_PENALTY', 'MAX_JUDGED', 'STEP_SIZES', 'BATCH_SIZE', 'AVERAGING',
-           'PATIENCE', 'MIN_GAIN', 'MAX_FEATURES', 'VIEW_BUDGET', 'N_NODES', 'Batch', 'Shape', 'PeerNetwork',
-           'restored_network', 'Lessons', 'batch_loss', 'held_out_losses', 'train', 'choose_features', 'network_shape',
-           'integrated_gradients', 'NetworkPath']
+           'PATIENCE', 'OVERLEARNT', 'MIN_GAIN', 'MAX_FEATURES', 'VIEW_BUDGET', 'N_NODES', 'Batch', 'Shape',
+           'PeerNetwork', 'restored_network', 'Lessons', 'batch_loss', 'held_out_losses', 'train', 'choose_features',
+           'network_shape', 'integrated_gradients', 'NetworkPath']
 
 # %% ../../nbs/08_predictor/04_network.ipynb #24a20217
 from collections.abc import Callable, Sequence
@@ -223,6 +223,7 @@ def _draw(own: np.ndarray, size: int, decay: np.ndarray, rng: np.random.Generato
 BATCH_SIZE = 192
 AVERAGING = 0.1  # the weight of the newest update in the running average
 PATIENCE = 3  # checks without a gain
+OVERLEARNT = 1.05  # times the lowest loss; past that, one such check is enough
 MIN_GAIN = 0.002  # as a share of the loss
 
 
@@ -253,7 +254,7 @@ def train(
                 raise InputError("Training diverged. Lower the learning_rate.")
             if loss < (1 - MIN_GAIN) * lowest.get(name, np.inf):
                 lowest[name], best[name], idle = loss, deepcopy(average), 0
-        if idle == PATIENCE:
+        if idle == PATIENCE or (idle and losses["cross-entropy"] > OVERLEARNT * lowest["cross-entropy"]):
             break
     return best["cross-entropy"], best["reconstruction"], pd.DataFrame(history)
 
@@ -294,13 +295,13 @@ def _starting_scales(data: Examples, taken: np.ndarray, features: np.ndarray) ->
     return np.sqrt(variances / variances.sum(axis=1, keepdims=True))
 
 
-VIEW_BUDGET = 600_000  # cells; it buys a small table up to six views, and a large one gets two
+VIEW_BUDGET = 600_000  # cells; it buys a small table up to six views, and a large one gets one
 
 
 def _lessons(data: Examples, features: np.ndarray, device: str, rng: np.random.Generator) -> Lessons:
     n, p = data.inputs.values.shape
     views = [
-        data.hide(features, HIDDEN_SHARE, rng) for _ in range(np.clip(VIEW_BUDGET // (n * (p + 100)), 2, 6))
+        data.hide(features, HIDDEN_SHARE, rng) for _ in range(np.clip(VIEW_BUDGET // (n * (p + 100)), 1, 6))
     ]
     guesses, hidden = (torch.tensor(np.array(part), device=device) for part in zip(*views, strict=True))
     plain = Batch(
