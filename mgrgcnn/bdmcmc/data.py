@@ -21,7 +21,7 @@ from scipy.linalg import orth, solve
 from scipy.special import ndtri
 
 from .columns import State
-from .kernels import HUGE, bounded_exp, inner_kernel, kernel
+from .kernels import HUGE, bounded_exp, inner_kernel, kernel, lean_kernel
 from mgrgcnn.core.tables import (
     MAX_LEVELS,
     InputError,
@@ -67,7 +67,7 @@ class Ranks(NamedTuple):
     bounds: np.ndarray  # where each stratum starts, and the last one ends
 
 
-@kernel
+@lean_kernel
 def _find_levels(columns: np.ndarray, ranks: Ranks) -> None:
     order, level_start, level_end, observed_end, bounds = ranks
     for j in range(len(columns)):
@@ -380,8 +380,7 @@ class Scatter:
 
     S: np.ndarray
     n: float
-    work = 0  # the operations in a redraw,
-    overhead = 0  # and how many of them Python's own time is worth
+    work = 0  # the operations in a redraw
 
     def data_step(self, rng: np.random.Generator) -> Scatter:
         "The data step of one chain. Data that never change need no copy for each."
@@ -400,8 +399,6 @@ MEAN_SD = 3.0  # of the prior on what a column of the design adds to a typical r
 class Latent(Scatter):
     "Gaussian values that are missing, or known only by their ranks."
 
-    overhead = 400_000
-
     def __init__(self, Z: np.ndarray, basis: np.ndarray, ranks: Ranks, ranked: np.ndarray) -> None:
         self.observed = ~np.isnan(Z)
         self.basis = basis
@@ -411,7 +408,7 @@ class Latent(Scatter):
         self.n = float(len(basis) - basis.shape[1])
         self.shrinkage = 1 - 1 / (1 + len(basis) * MEAN_SD**2)
         n_drawn = int((ranked[:, None] | ~self.observed).sum())
-        self.work = Z.size * (len(Z) // 4 + basis.shape[1] + 20) + 200 * n_drawn + self.overhead
+        self.work = Z.size * (len(Z) // 4 + basis.shape[1] + 20) + 200 * n_drawn
         self._summarise()
 
     def _summarise(self) -> np.ndarray:

@@ -37,7 +37,7 @@ from mgrgcnn.bdmcmc.chains import (
     first_state,
     sample,
 )
-from .columns import RATIOS
+from .columns import RATIOS, Width, closed_form, new_companion
 from mgrgcnn.bdmcmc.data import (
     LIKELIHOODS,
     Columns,
@@ -166,8 +166,11 @@ def check_settings(model: BDMCMC, n_variables: int) -> None:
     for name in ("n_sweeps", "max_sweeps"):
         if getattr(model, name) is not None:
             check_count(name, getattr(model, name))
-    if not (isinstance(model.prior_width, Real) and 0.05 <= model.prior_width <= 10):
-        raise InputError(f"prior_width should be a number from 0.05 to 10, not {model.prior_width!r}.")
+    width = model.prior_width
+    if not (width is None or (isinstance(width, Real) and 0.05 <= width <= 10)):
+        raise InputError(
+            f"prior_width should be None, to learn it, or a number from 0.05 to 10, not {width!r}."
+        )
     if model.precision_prior == "spike-slab" and not (
         has_precision(model) and model.algorithm == "birth-death"
     ):
@@ -208,12 +211,20 @@ def _start(model: BDMCMC, names: pd.Index, prior: GraphPrior, rng: np.random.Gen
 
 
 def new_chain(
-    model: BDMCMC, data: Scatter, names: pd.Index, prior: GraphPrior, rng: np.random.Generator
+    model: BDMCMC,
+    data: Scatter,
+    names: pd.Index,
+    prior: GraphPrior,
+    rng: np.random.Generator,
+    width: Width | None = None,  # one that the chain shares with others, if the prior is learnt
 ) -> Chain:
-    "A chain over graphs and precision matrices, at its start."
-    update: BirthDeath | SpikeSlab = SpikeSlab(model.prior_width)
+    "A chain over graphs and precision matrices, at its start. With no data, there is no prior to learn."
+    p, first_width = len(names), model.prior_width or 1.0
+    update: BirthDeath | SpikeSlab = SpikeSlab(first_width)
     if model.precision_prior == "g-wishart":
-        update = UPDATES[model.algorithm](RATIOS[model.ratio](len(names), model.prior_width))
+        width = (width or Width(data.n)) if model.prior_width is None and data.n else None
+        parts = closed_form(p, first_width), new_companion(p, model.ratio)
+        update = UPDATES[model.algorithm](*parts, width, tested=model.ratio == "double-mh")
     state = first_state(data, prior, _start(model, names, prior, rng), rng)
     return Chain(data, update, prior, state, rng, thinning(prior, data.n) if _learns_sparsity(model) else None)
 
@@ -312,7 +323,8 @@ class BDMCMC(BaseEstimator):
     ratio
         The ratio of normalising constants: "corrected", or the slides' "closed-form" and "double-mh".
     prior_width
-        About the prior SD of an edge's entry in the precision matrix. Lower it if edges are weak.
+        By default the prior on the precision matrix is learnt: a scale for each variable, and how strong edges
+        are. A number fixes it, and is about the SD of an edge's entry; the slides have 1.
     prewhiten
         Whether the rows of each id, or of the whole table, are a time series whose innovations are to be used.
     warm_start
@@ -359,11 +371,11 @@ class BDMCMC(BaseEstimator):
     start: float | np.ndarray | pd.DataFrame | None = None
     progress: bool = True
     ratio: str = "corrected"
-    prior_width: float = 1.0
+    prior_width: float | None = None
     prewhiten: bool = False
     warm_start: bool = False
 
-    revision: ClassVar[int] = 2  # of the method; a results folder never mixes the trials of two
+    revision: ClassVar[int] = 3  # of the method; a results folder never mixes the trials of two
 
     def fit(self, X: ArrayLike, y: None = None, covariates: Sequence[str] = ()) -> Self:
         """Sample the posterior of a table's network. After Ctrl-C, the draws so far are kept.

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from .birth_death import count_edges
 from .columns import State
 from mgrgcnn.bdmcmc.kernels import (
     HUGE,
@@ -21,6 +22,7 @@ from mgrgcnn.bdmcmc.kernels import (
     bounded_exp,
     inner_kernel,
     kernel,
+    lean_kernel,
     leave_each_out,
     new_regression,
     pick,
@@ -32,7 +34,7 @@ from ..core.tables import InputError
 SPIKE = 0.02**-2  # the prior precision of an entry with no edge
 
 
-@kernel
+@inner_kernel
 def _add_row_of_c(u: np.ndarray, amount: float, Sigma: np.ndarray, i: int, j: int) -> None:
     slope = Sigma[j, i] / Sigma[j, j]
     for t in range(len(u)):
@@ -66,7 +68,7 @@ def spike_slab_sweeps(
     "Advance the chain, as `birth_death_sweeps` does; `slab` is the prior precision of an edge's entry."
     graph, K, Sigma = state
     p = len(S)
-    size, n_jumps = graph.sum() // 2, 0
+    size, n_jumps = count_edges(graph), 0
     for sweep in range(len(sizes)):
         for j in range(p):
             u, delta = np.zeros(p), S[j, j] + 1  # u is C k
@@ -95,7 +97,7 @@ def spike_slab_sweeps(
     return n_jumps
 
 # %% ../../nbs/10_bdmcmc/04_samplers.ipynb #8575683e
-@kernel
+@inner_kernel
 def _cost_of_neighbour(k: int, n: float) -> float:
     "The change in the first three terms from k neighbours to k + 1."
     return lgamma((n + k + 1) / 2) - lgamma((n + k) / 2) - lgamma(k / 2 + 1) + lgamma((k + 1) / 2) - np.log(n)
@@ -162,7 +164,7 @@ def _configurations(data: Categories, variables: np.ndarray, without: int, table
     return groups
 
 
-@kernel
+@inner_kernel
 def _log_gamma_sum(data: Categories, groups: np.ndarray, i: int, halves: int, table: np.ndarray) -> float:
     "The sum of log Γ(halves / 2 + count) / Γ(halves / 2) over `groups`, split by variable `i` unless it is -1."
     codes, weights, log_gamma, total = data.codes[i], data.weights, data.log_gamma, 0.0
@@ -205,7 +207,7 @@ class PseudoData(NamedTuple):
     "The data of a pseudo-likelihood: a scatter matrix `S`, or else `categories`, with `S` empty."
 
     S: np.ndarray
-    categories: Categories
+    categories: Categories | None
     n: float
     max_degree: int
 
@@ -218,7 +220,7 @@ def gaussian_data(scatter: np.ndarray, n: float) -> PseudoData:
     "The data of the Gaussian pseudo-likelihood, from standardised columns' scatter and degrees of freedom."
     S = scatter.copy()
     np.fill_diagonal(S, n * (1 + 1e-9))
-    return PseudoData(S, count_rows(np.zeros((1, 1))), float(n), _max_degree(len(S), n))
+    return PseudoData(S, None, float(n), _max_degree(len(S), n))
 
 
 def categorical_data(codes: np.ndarray) -> PseudoData:
@@ -236,6 +238,7 @@ class Process(NamedTuple):
     reference: np.ndarray  # the log prior odds in `change`, as one number; HUGE before the start
     fit: Regression
     table: np.ndarray
+    rates: np.ndarray  # of one node
 
 
 def new_process(graph: np.ndarray, data: PseudoData) -> Process:
@@ -245,7 +248,7 @@ def new_process(graph: np.ndarray, data: PseudoData) -> Process:
         raise InputError(
             f"With these few rows a node may have {data.max_degree} edges. Start with or force fewer."
         )
-    table = np.zeros(len(categories.weights) * categories.n_levels.max(), dtype=int)
+    table = np.zeros(len(categories.weights) * categories.n_levels.max() if categories else 0, dtype=int)
     return Process(
         graph.copy(),
         np.empty((p, p)),
@@ -253,10 +256,11 @@ def new_process(graph: np.ndarray, data: PseudoData) -> Process:
         np.array([HUGE]),
         new_regression(p, data.max_degree),
         table,
+        np.empty(p),
     )
 
 # %% ../../nbs/10_bdmcmc/04_samplers.ipynb #d52f0774
-@kernel
+@inner_kernel
 def _sum(values: np.ndarray) -> float:
     "Unlike numba's own sum, this one is vectorised."
     total = 0.0
@@ -265,7 +269,7 @@ def _sum(values: np.ndarray) -> float:
     return total
 
 
-@kernel
+@inner_kernel
 def _proposal_rates(change: np.ndarray, rates: np.ndarray) -> float:
     total = 0.0
     for i in range(len(change)):
@@ -274,24 +278,30 @@ def _proposal_rates(change: np.ndarray, rates: np.ndarray) -> float:
     return total
 
 
-@kernel
-def refresh_row(j: int, process: Process, data: PseudoData, prior: GraphPrior, rates: np.ndarray) -> None:
-    "Recompute the changes and the proposal rate of node `j`."
+@lean_kernel
+def refresh_row(
+    j: int, process: Process, data: PseudoData, categories: Categories | None, prior: GraphPrior
+) -> None:
+    "Recompute the changes and the proposal rate of node `j`. Only one branch on `categories` is compiled."
     present, change, reference = process.graph[j], process.change[j], process.reference[0]
-    neighbours = np.flatnonzero(present)
-    if len(data.S):
-        gaussian_changes(j, neighbours, data.S, data.n, process.fit, change)
+    k = 0
+    for i in range(len(present)):
+        if present[i]:
+            process.fit.members[k] = i
+            k += 1
+    if categories is None:
+        gaussian_changes(j, process.fit.members[:k], data.S, data.n, process.fit, change)
     else:
-        categorical_changes(j, neighbours, data.categories, process.table, change)
-    barrier = HUGE if len(neighbours) >= data.max_degree else 0.0
+        categorical_changes(j, process.fit.members[:k], categories, process.table, change)
+    barrier = HUGE if k >= data.max_degree else 0.0
     for i in range(len(change)):
         half = (prior.by_pair[j, i] + reference) / 2
         change[i] += -half if present[i] else half - barrier
     change[j] = -HUGE
-    process.total[j] = _proposal_rates(change, rates)
+    process.total[j] = _proposal_rates(change, process.rates)
 
 # %% ../../nbs/10_bdmcmc/04_samplers.ipynb #3207d50f
-@kernel
+@lean_kernel
 def pseudo_sweeps(
     process: Process,
     data: PseudoData,
@@ -304,17 +314,15 @@ def pseudo_sweeps(
     sizes: np.ndarray,
 ) -> int:
     "Advance the chain by `len(sizes)` units of time, and return the number of jumps."
-    graph, change, total, reference, _, _ = process
+    graph, change, total, reference, _, _, rates = process
     p = len(graph)
-    size = graph.sum() // 2
-    n_jumps = 0
-    rates = np.empty(len(graph))
+    size, n_jumps = count_edges(graph), 0
     for sweep in range(len(sizes)):
         typical = prior.by_size[min(size, len(prior.by_size) - 2)]
         if reference[0] == HUGE or (tuning and abs(typical - reference[0]) > 0.3):
             reference[0] = typical
             for j in range(p):
-                refresh_row(j, process, data, prior, rates)
+                refresh_row(j, process, data, data.categories, prior)
         clock = 0.0
         overall = p * p / 2 if reversible else _sum(total)
         while (clock := clock + rng.standard_exponential() / overall) < 1:
@@ -331,8 +339,8 @@ def pseudo_sweeps(
             if rng.random() * bound < np.exp(min(change[j, i] + change[i, j], 0.0) + min(remainder, 0.0)):
                 graph[i, j] = graph[j, i] = sign > 0
                 credit[i, j] = credit[j, i] = credit[j, i] - sign * (now + sweep + clock)
-                refresh_row(i, process, data, prior, rates)
-                refresh_row(j, process, data, prior, rates)
+                refresh_row(i, process, data, data.categories, prior)
+                refresh_row(j, process, data, data.categories, prior)
                 size += sign
                 n_jumps += 1
                 overall = overall if reversible else _sum(total)
