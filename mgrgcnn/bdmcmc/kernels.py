@@ -221,7 +221,7 @@ def read_row(Sigma: Delayed, i: int, row: np.ndarray) -> None:
             row[t] += gained * factors[a, t] - lost * factors[a + 1, t]
 
 # %% ../../nbs/10_bdmcmc/01_kernels.ipynb #dad85250
-@inner_kernel
+@kernel
 def _apply(Sigma: Delayed) -> None:
     base, _, factors, n_factors, space = Sigma
     p, count = len(base), n_factors[0]
