@@ -123,7 +123,8 @@ def sweep_together(
         if count:
             _flip_all(pick(shared.rate, rng.random() * count), j, groups, shared, everywhere, flat, log_odds)
             _flip_all(successor(shared, everywhere, rng), j, groups, shared, everywhere, flat, log_odds)
-        while remaining > 1e-12 and (total := set_rates(shared, everywhere)) > 0:
+        while remaining > 1e-12:
+            total = max(set_rates(shared, everywhere), 1e-300)
             wait, i = next_jump(shared.rate, total, remaining, reversible, rng)
             remaining -= wait
             if i >= 0:
