@@ -22,6 +22,7 @@ from mgrgcnn.bdmcmc.columns import (
     draw_scales,
     join,
     refresh,
+    squared_entries,
 )
 from mgrgcnn.bdmcmc.kernels import (
     HUGE,
@@ -176,11 +177,12 @@ def birth_death_sweeps(
     rng: np.random.Generator,
     credit: np.ndarray,  # row j gains the time that each edge of node j was present
     sizes: np.ndarray,  # gets the number of edges after each sweep; its length is the number of sweeps
-) -> int:
-    "Advance the chain, and return the number of jumps."
+) -> tuple[int, float]:
+    "Advance the chain. Return the number of jumps, and the sum of z² from which the prior's width is learnt."
     visit, other_visit, edges = spaces
     graph, p, size, n_jumps = state.graph, len(S), count_edges(state.graph), 0
     common, members, probability = edges.common, visit.fit.members, edges.probability
+    squares = 0.0
     for sweep in range(len(sizes)):
         companion.clock[0] += 1
         if companion.clock[0] >= companion.clock[1]:
@@ -210,6 +212,7 @@ def birth_death_sweeps(
                     step = flip(graph, i, j, k, visit, common)
                     k, size, n_jumps = k + step, size + step, n_jumps + 1
             draw_column(visit, j, k, state.K, delta, ratio.b + n, rng)
+            squares += squared_entries(visit, k, state.K[j], ratio.d[j])
         sizes[sweep] = size
     settle(visit.Sigma)
-    return n_jumps
+    return n_jumps, squares

@@ -162,7 +162,12 @@ class BirthDeath:
         spaces = new_visit(state.Sigma), new_visit(self.companion.state.Sigma), new_edges(len(credit))
         model = prior, self.current_ratio(), self.companion
         options = self.width is not None, self.reversible, self.tested or None
-        return birth_death_sweeps(state, data.S, data.n, *model, spaces, *options, chain.rng, credit, sizes)
+        n_jumps, squares = birth_death_sweeps(
+            state, data.S, data.n, *model, spaces, *options, chain.rng, credit, sizes
+        )
+        if self.width:
+            self.width.observe(squares, 2 * sizes.sum())
+        return n_jumps
 
     def states(self, chain: Chain) -> list[State]:
         "Every state whose covariance the sweeps update."
@@ -256,8 +261,6 @@ class Chain:
                     state.reinvert()
             if stop % self.stride == 0:
                 self.data.redraw(self.state, self.rng)
-                if self.update.width:
-                    self.update.width.learn(self.state)
         self.age += len(sizes)
         return n_jumps
 

@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['N_GRID', 'N_QUANTILES', 'NEVER', 'RATIOS', 'N_COMPANION_SWEEPS', 'PATIENCE', 'SHORTEST_WAIT', 'LONGEST_WAIT',
-           'N_FRESH_SWEEPS', 'SMALLEST_SCALE', 'ROWS_PER_DEGREE', 'SMALLEST_STEP', 'State', 'new_state', 'Visit',
-           'new_visit', 'join', 'begin_visit', 'draw_column', 'gibbs_sweeps', 'sample_gwishart', 'fit_covariance',
-           'tabulate_log_h', 'Ratio', 'closed_form', 'Companion', 'new_companion', 'set_log_h', 'follow', 'refresh',
-           'birth_stands', 'draw_scales', 'Width']
+           'N_FRESH_SWEEPS', 'SMALLEST_SCALE', 'ROWS_PER_DEGREE', 'MOST_DEGREES', 'ENTRIES_PER_STEP', 'State',
+           'new_state', 'Visit', 'new_visit', 'join', 'begin_visit', 'draw_column', 'gibbs_sweeps', 'sample_gwishart',
+           'fit_covariance', 'tabulate_log_h', 'Ratio', 'closed_form', 'Companion', 'new_companion', 'set_log_h',
+           'follow', 'refresh', 'birth_stands', 'draw_scales', 'squared_entries', 'Width']
 
 # %% ../../nbs/10_bdmcmc/02_columns.ipynb #3fbe58c7
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import inv
-from scipy.special import digamma, gammaincinv, gammaln
+from scipy.special import gammaincinv, gammaln
 
 from mgrgcnn.bdmcmc.kernels import (
     Delayed,
@@ -361,9 +361,18 @@ def draw_scales(ratio: Ratio, graph: np.ndarray, K: np.ndarray, rng: np.random.G
             degrees += graph[j, i]
         ratio.d[j] = max(rng.standard_gamma(degrees / 2) * 2 / K[j, j], SMALLEST_SCALE)
 
-# %% ../../nbs/10_bdmcmc/02_columns.ipynb #98abb11e
-ROWS_PER_DEGREE = 8
-SMALLEST_STEP = 0.25
+# %% ../../nbs/10_bdmcmc/02_columns.ipynb #c8bb39f6
+ROWS_PER_DEGREE, MOST_DEGREES = 8, 40
+ENTRIES_PER_STEP = 500  # their mean square is then within about 6% of its expectation
+
+
+@inner_kernel
+def squared_entries(visit: Visit, k: int, column: np.ndarray, d: float) -> float:
+    "The sum of z² over the `k` neighbours of the node whose visit has just ended."
+    total = 0.0
+    for i in visit.fit.members[:k]:
+        total += column[i] ** 2 * d * max(visit.fit.v[i], 0.0)
+    return total
 
 
 @dataclass
@@ -372,13 +381,13 @@ class Width:
 
     n: float
     b: float = 3.0
-    n_steps: int = 0
+    squares: float = 0.0
+    count: int = 0
 
-    def learn(self, state: State) -> None:
-        "Take a step on one draw. An empty graph says nothing."
-        found = np.log(state.K.diagonal() * state.Sigma.diagonal()).sum()
-        expected = (digamma((self.b + state.graph.sum(axis=1)) / 2) - digamma(self.b / 2)).sum()
-        if min(expected, found) > 0:
-            self.n_steps += 1
-            b = self.b * (expected / found) ** max(1 / self.n_steps, SMALLEST_STEP)
-            self.b = float(max(min(b, self.n / ROWS_PER_DEGREE), 3))
+    def observe(self, squares: float, count: int) -> None:
+        "Take in the sum of `count` more z², and move b once there are enough."
+        self.squares, self.count = self.squares + squares, self.count + count
+        if self.count >= ENTRIES_PER_STEP:
+            b = self.b * self.count / self.squares
+            self.b = float(max(min(b, self.n / ROWS_PER_DEGREE, MOST_DEGREES), 3))
+            self.squares, self.count = 0.0, 0
