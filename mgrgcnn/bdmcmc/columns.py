@@ -362,7 +362,7 @@ def draw_scales(ratio: Ratio, graph: np.ndarray, K: np.ndarray, rng: np.random.G
         ratio.d[j] = max(rng.standard_gamma(degrees / 2) * 2 / K[j, j], SMALLEST_SCALE)
 
 # %% ../../nbs/10_bdmcmc/02_columns.ipynb #c8bb39f6
-ROWS_PER_DEGREE, MOST_DEGREES = 8, 40
+ROWS_PER_DEGREE, MOST_DEGREES = 8, 50
 ENTRIES_PER_STEP = 500  # their mean square is then within about 6% of its expectation
 
 
