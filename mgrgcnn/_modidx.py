@@ -396,6 +396,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                         'mgrgcnn.bdmcmc.kernels.read_row': ('10_bdmcmc/kernels.html#read_row', 'mgrgcnn/bdmcmc/kernels.py'),
                                         'mgrgcnn.bdmcmc.kernels.remove_predictor': ( '10_bdmcmc/kernels.html#remove_predictor',
                                                                                      'mgrgcnn/bdmcmc/kernels.py'),
+                                        'mgrgcnn.bdmcmc.kernels.reopen': ('10_bdmcmc/kernels.html#reopen', 'mgrgcnn/bdmcmc/kernels.py'),
                                         'mgrgcnn.bdmcmc.kernels.settle': ('10_bdmcmc/kernels.html#settle', 'mgrgcnn/bdmcmc/kernels.py')},
             'mgrgcnn.bdmcmc.model': { 'mgrgcnn.bdmcmc.model.GraphPrior': ('10_bdmcmc/model.html#graphprior', 'mgrgcnn/bdmcmc/model.py'),
                                       'mgrgcnn.bdmcmc.model.GraphPrior.banned': ( '10_bdmcmc/model.html#graphprior.banned',

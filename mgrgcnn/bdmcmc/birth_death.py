@@ -32,6 +32,7 @@ from mgrgcnn.bdmcmc.kernels import (
     leave_each_out,
     pick,
     remove_predictor,
+    reopen,
     settle,
 )
 from .model import GraphPrior
@@ -49,7 +50,7 @@ class Edges(NamedTuple):
 
 def new_edges(*shape: int) -> Edges:
     "Room for the edges of a node. The last axis is as long as there are nodes."
-    return Edges(np.zeros(shape, np.int32), *np.empty((4, *shape)))
+    return Edges(np.zeros(shape, np.int32), *np.zeros((4, *shape)))
 
 
 @inner_kernel
@@ -183,6 +184,7 @@ def birth_death_sweeps(
     graph, p, size, n_jumps = state.graph, len(S), count_edges(state.graph), 0
     common, members, probability = edges.common, visit.fit.members, edges.probability
     squares = 0.0
+    reopen(visit.Sigma)
     for sweep in range(len(sizes)):
         companion.clock[0] += 1
         if companion.clock[0] >= companion.clock[1]:

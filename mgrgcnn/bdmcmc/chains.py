@@ -145,6 +145,7 @@ class BirthDeath:
     companion: Companion
     width: Width | None = None  # if the prior is learnt
     tested: bool = False  # whether births face double Metropolis-Hastings
+    spaces: tuple | None = None  # made at the first sweep
     reversible = False
 
     def current_ratio(self) -> Ratio:
@@ -159,12 +160,11 @@ class BirthDeath:
 
     def sweep(self, chain: Chain, prior: GraphPrior, credit: np.ndarray, sizes: np.ndarray) -> int:
         state, data = chain.state, chain.data
-        spaces = new_visit(state.Sigma), new_visit(self.companion.state.Sigma), new_edges(len(credit))
-        model = prior, self.current_ratio(), self.companion
+        if self.spaces is None:
+            self.spaces = new_visit(state.Sigma), new_visit(self.companion.state.Sigma), new_edges(len(credit))
+        model = prior, self.current_ratio(), self.companion, self.spaces
         options = self.width is not None, self.reversible, self.tested or None
-        n_jumps, squares = birth_death_sweeps(
-            state, data.S, data.n, *model, spaces, *options, chain.rng, credit, sizes
-        )
+        n_jumps, squares = birth_death_sweeps(state, data.S, data.n, *model, *options, chain.rng, credit, sizes)
         if self.width:
             self.width.observe(squares, 2 * sizes.sum())
         return n_jumps
@@ -243,7 +243,7 @@ class Chain:
         self.age = 0
         self.shape: tuple[int, ...] = (p, p)
         sweep, between = p**3 // 3 + 300 * p**2 + 10_000 * p, self.data.work + PYTHON_WORK
-        self.stride = 2 ** int(np.clip(np.log2(between / sweep).round(), 0, 5))
+        self.stride = 2 ** int(np.clip(np.round(np.log2(2 * between / sweep) / 2), 0, 5))
         self.work = sweep + between // self.stride
         self.overhead = PYTHON_WORK // self.stride
 
@@ -378,7 +378,7 @@ MAX_STORED_ENTRIES = 30_000_000  # in all the draws together: about 250 MB
 class Stage:
     "What the chains did in a run of sweeps."
 
-    credit: np.ndarray  # (chains, pairs): the time that each edge was present
+    credit: np.ndarray  # (chains, pairs) or (chains, networks, pairs): the time that each edge was present
     sizes: np.ndarray  # (chains, sweeps)
     draws: dict[int, tuple]  # by sweep, one for each chain
     n_jumps: int
@@ -407,7 +407,7 @@ class Run:
         return self.n_burn_in + self.n_kept
 
     def drop_burn_in(self) -> None:
-        while len(self.stages) > 1 and self.n_burn_in < self.n_sweeps // 4:
+        while len(self.stages) > 1 and self.n_burn_in < max(self.n_sweeps // 6, 1):
             stage = self.stages.pop(0)
             self.burn_in.append(stage.sizes)
             self.burn_in_jumps += stage.n_jumps
@@ -427,7 +427,8 @@ class Run:
             if len(self.stages) == 1:
                 return np.nan, np.nan
             estimates = np.vstack([Run(part).probabilities() for part in (self.stages[:-1], self.stages[-1:])])
-        return float(np.sqrt(2 * estimates.var(axis=0, ddof=1).mean())), float(np.ptp(estimates, axis=0).max())
+        squares = 2 * estimates.var(axis=0, ddof=1).mean(axis=-1)
+        return float(np.sqrt(squares.max())), float(np.ptp(estimates, axis=0).max())
 
 
 def agree(rms: float, largest: float) -> bool:
@@ -479,16 +480,16 @@ def stage_ends(work: int, n_sweeps: int | None, max_sweeps: int | None, done: in
         return sorted(end for end in {total // 4, 5 * total // 8, total} if end > done)
     cap = max_sweeps or int(np.clip(BUDGET / work, 500, 50_000))
     first_length = max(1, min(int(np.clip(FIRST_STAGE_WORK / work, 30, 6000)), cap // 4))
-    ends = [(3 * done + 1) // 2 if done else first_length]
+    ends = [(4 * done + 2) // 3 if done else first_length]
     while ends[-1] < done + cap:
-        ends.append((3 * ends[-1] + 1) // 2)
+        ends.append((4 * ends[-1] + 2) // 3)
     return [*ends[:-1], done + cap]
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #4fa56613
 def _add_stage(run: Run, chains: list, last: int, n_draws: int, n_jobs: int | None, bar: tqdm) -> None:
     "Advance to sweep `last`, with draws far enough apart for `n_draws` to span the run."
     room = min(n_draws, MAX_STORED_ENTRIES // chains[0].draw().n_entries) // len(chains)
-    while last * 0.75 / run.thin > max(room, 1):
+    while (last - max(run.n_burn_in, last // 6)) / run.thin > max(room, 1):
         run.thin *= 2
     for count, block in enumerate(_blocks(chains, run.n_sweeps, last, run.thin, not run.n_sweeps, n_jobs)):
         if count:

@@ -30,6 +30,7 @@ from mgrgcnn.bdmcmc.kernels import (
     leave_each_out,
     new_regression,
     read_row,
+    reopen,
     settle,
 )
 from .model import check_gwishart
@@ -63,9 +64,9 @@ class Visit(NamedTuple):
 
 
 def new_visit(Sigma: np.ndarray) -> Visit:
-    "The working space for a sweep that starts at `Sigma`, or at each matrix of a stack."
+    "The working space for sweeps that update `Sigma`, or each matrix of a stack."
     p, shape = Sigma.shape[-1], Sigma.shape[:-1]
-    return Visit(delay(Sigma), np.empty(shape), np.empty(shape), new_regression(p, p, shape[:-1]))
+    return Visit(delay(Sigma), np.zeros(shape), np.zeros(shape), new_regression(p, p, shape[:-1]))
 
 # %% ../../nbs/10_bdmcmc/02_columns.ipynb #b149eda4
 @inner_kernel
@@ -125,6 +126,7 @@ def gibbs_sweeps(
     state: State, visit: Visit, D: np.ndarray, degrees: float, n_sweeps: int, rng: np.random.Generator
 ) -> None:
     "Move K towards a draw from W_G(degrees, D), for the state's graph."
+    reopen(visit.Sigma)
     for _ in range(n_sweeps):
         for j in range(len(D)):
             k = begin_visit(visit, j, state.graph[j], D[j])
@@ -253,7 +255,7 @@ RATIOS = ["corrected", "closed-form", "double-mh"]
 def new_companion(p: int, ratio: str) -> Companion:
     "The companion that the setting `ratio` needs."
     state, clock = new_state(np.zeros((p, p), bool)), np.array([0, 0 if ratio == "corrected" else NEVER])
-    return Companion(state, np.eye(p), tabulate_log_h(), clock, np.empty(p + 1, np.int64))
+    return Companion(state, np.eye(p), tabulate_log_h(), clock, np.zeros(p + 1, np.int64))
 
 # %% ../../nbs/10_bdmcmc/02_columns.ipynb #72977fa7
 @inner_kernel

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['HUGE', 'PANEL', 'DEPTH', 'kernel', 'lean_kernel', 'inner_kernel', 'bounded_exp', 'pick', 'Regression',
-           'new_regression', 'add_predictor', 'remove_predictor', 'leave_each_out', 'Delayed', 'delay', 'read_row',
-           'change', 'settle']
+           'new_regression', 'add_predictor', 'remove_predictor', 'leave_each_out', 'Delayed', 'delay', 'reopen',
+           'read_row', 'change', 'settle']
 
 # %% ../../nbs/10_bdmcmc/01_kernels.ipynb #15b1f377
 import re
@@ -118,7 +118,7 @@ class Regression(NamedTuple):
 def new_regression(p: int, most: int, stack: tuple[int, ...] = ()) -> Regression:
     "Room for `most` predictors out of `p`; `stack` is the shape of any axes in front."
     shapes = [(most, most), (most, p), (most,), (p,), (p,)]
-    return Regression(np.empty((*stack, most), np.int64), *[np.empty(stack + shape) for shape in shapes])
+    return Regression(np.zeros((*stack, most), np.int64), *[np.zeros(stack + shape) for shape in shapes])
 
 
 @inner_kernel
@@ -200,9 +200,16 @@ class Delayed(NamedTuple):
 def delay(Sigma: np.ndarray) -> Delayed:
     "Start to hold back the changes to `Sigma`, or to each matrix of a stack."
     stack, p = Sigma.shape[:-2], Sigma.shape[-1]
-    factors = np.empty((*stack, 2 * min(DEPTH, 4 + p // 48), p))
-    space = np.empty((3, min(PANEL, p) * max(p, 2 * DEPTH)))
+    factors = np.zeros((*stack, 2 * min(DEPTH, 4 + p // 48), p))
+    space = np.zeros((3, min(PANEL, p) * max(p, 2 * DEPTH)))
     return Delayed(Sigma, Sigma.diagonal(0, -2, -1).copy(), factors, np.zeros((*stack, 1), np.int64), space)
+
+
+@inner_kernel
+def reopen(Sigma: Delayed) -> None:
+    "Start again from `base`, which others may have changed since it was settled."
+    for i in range(len(Sigma.base)):
+        Sigma.diagonal[i] = Sigma.base[i, i]
 
 
 @inner_kernel
