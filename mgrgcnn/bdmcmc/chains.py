@@ -26,7 +26,7 @@ from tqdm.auto import tqdm
 
 from .birth_death import birth_death_sweeps, new_edges
 from .columns import Companion, Ratio, State, Width, fit_covariance, new_visit
-from .data import Scatter
+from .data import Latent, Scatter
 from .kernels import HUGE
 from .model import GraphPrior
 from mgrgcnn.bdmcmc.samplers import (
@@ -49,6 +49,7 @@ class Draw(NamedTuple):
     diagonal: np.ndarray | None = None
     score: float | None = None  # the log posterior up to a constant, if a search found the graph
     width: float | None = None  # of the prior on K
+    values: np.ndarray | None = None  # the latent ones, if the chain keeps them
 
     @property
     def n_entries(self) -> int:
@@ -237,6 +238,7 @@ class Chain:
     state: State
     rng: np.random.Generator
     first_prior: GraphPrior | None = None  # for the first stage of burn-in, if it differs
+    keeps_values: bool = False
 
     def __post_init__(self) -> None:
         p = len(self.data.S)
@@ -272,7 +274,12 @@ class Chain:
         pairs = self.update.pairs(self.state)
         weights = K.take(pairs).astype(np.float32)
         diagonal = K.diagonal().astype(np.float32)
-        return Draw(pair_numbers(graph), pairs, weights, diagonal, width=self.update.prior_width)
+        values = (
+            self.data.residuals().astype(np.float32)
+            if self.keeps_values and isinstance(self.data, Latent)
+            else None
+        )
+        return Draw(pair_numbers(graph), pairs, weights, diagonal, None, self.update.prior_width, values)
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #7fcd9eeb
 N_LISTED = 1000
@@ -416,6 +423,10 @@ class Run:
     def n_kept(self) -> int:
         return sum(stage.sizes.shape[1] for stage in self.stages)
 
+    @property
+    def draws(self) -> list:
+        return [draw for stage in self.stages for draws in stage.draws.values() for draw in draws]
+
     def probabilities(self) -> np.ndarray:
         "Each chain's probability of each pair."
         return np.clip(sum((stage.credit for stage in self.stages), np.zeros(1)) / self.n_kept, 0, 1)
@@ -431,9 +442,9 @@ class Run:
         return float(np.sqrt(squares.max())), float(np.ptp(estimates, axis=0).max())
 
 
-def agree(rms: float, largest: float) -> bool:
-    "Whether differences between chains are within the tolerances."
-    return rms <= RMS_TOLERANCE and largest <= MAX_TOLERANCE
+def agree(rms: float, largest: float, slack: float = 1) -> bool:
+    "Whether differences between chains are within `slack` times the tolerances."
+    return rms <= slack * RMS_TOLERANCE and largest <= slack * MAX_TOLERANCE
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #1365f1a5
 BLOCK_WORK = 4e9  # operations between two looks at Ctrl-C: under a second
@@ -507,6 +518,7 @@ def sample(
     n_draws: int,
     n_jobs: int | None,
     progress: bool,
+    slack: float = 1,
 ) -> Run:
     "Extend a run by `n_sweeps`, or until its chains agree."
     ends = stage_ends(chains[0].work, n_sweeps, max_sweeps, run.n_sweeps)
@@ -522,7 +534,8 @@ def sample(
             run.drop_burn_in()
             for stage in run.stages:
                 stage.draws = {sweep: draws for sweep, draws in stage.draws.items() if sweep % run.thin == 0}
-            if run.interrupted or (n_sweeps is None and len(run.stages) >= 3 and agree(*run.disagreement())):
+            is_free = n_sweeps is None and len(run.stages) >= 3
+            if run.interrupted or (is_free and agree(*run.disagreement(), slack)):
                 bar.total = bar.n
                 break
     if not any(stage.draws for stage in run.stages):  # the run is shorter than the gap between draws

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['UPDATES', 'MAX_TESTED', 'MAX_SEARCHED', 'RUN_SETTINGS', 'PRIOR_WORK', 'Reading', 'read_roles', 'Problem',
-           'table_problem', 'has_precision', 'check_settings', 'prior_of', 'new_chain', 'new_sampler', 'BDMCMC']
+           'table_problem', 'has_precision', 'check_settings', 'prior_of', 'new_chain', 'new_sampler',
+           'method_in_words', 'BDMCMC']
 
 # %% ../../nbs/10_bdmcmc/09_estimator.ipynb #bee3c1cc
 import warnings
@@ -43,18 +44,23 @@ from mgrgcnn.bdmcmc.data import (
     Columns,
     Likelihood,
     Scatter,
+    between_people,
     check_correlation,
     check_variables,
     choose_likelihood,
+    count_sort_keys,
     design_basis,
-    prewhitened,
-    serial_resemblance,
+    independent_share,
+    is_series,
+    rows_in_words,
     table_columns,
+    within_people,
 )
 from .model import EdgePrior, GraphPrior, LearntSparsity, aligned, graph_prior, thinning
 from .posterior import Posterior, posterior_of
 from .samplers import PseudoData, categorical_data, gaussian_data
 from ..core.parallel import Seed, one_thread, spawn_seeds
+from ..core.plots import described
 from mgrgcnn.core.tables import (
     InputError,
     as_names,
@@ -77,12 +83,13 @@ class Reading(NamedTuple):
     labels: pd.Index  # the nodes' names, as the user's table has them
 
 
-def read_roles(X: ArrayLike, covariates: Sequence[str] | None) -> Reading:
+def read_roles(X: ArrayLike, covariates: Sequence[str] | None, id: str | None = None) -> Reading:
     "Divide a table into its nodes, its covariates and its ids."
     table = as_table(X)
     covariates = as_names(() if covariates is None else covariates)
     require_columns(table, covariates)
-    ids = id_names(table)
+    ids = id_names(table, id)
+    covariates = [name for name in covariates if name not in ids]
     is_node = ~table.columns.isin([*ids, *covariates])
     known = table[covariates].replace("", None).notna().all(axis=1)
     if not known.all():
@@ -91,7 +98,7 @@ def read_roles(X: ArrayLike, covariates: Sequence[str] | None) -> Reading:
     labels = X.columns if isinstance(X, pd.DataFrame) else table.columns
     return Reading(table.loc[:, is_node], table[covariates], table[ids[0]] if ids else None, labels[is_node])
 
-# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #ef039dc6
+# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #b77eaa70
 class Problem(NamedTuple):
     "The data of a fit, as the chains take them."
 
@@ -99,51 +106,61 @@ class Problem(NamedTuple):
     labels: pd.Index
     likelihood: str  # the one that is used,
     columns: str  # and how it takes the columns, in words
+    rows: str  # which network they give, in words
+    covariates: Sequence[str] = ()
     key: str = ""  # a digest of the data, for a warm start
 
 
-def _series_numbers(reading: Reading, prewhiten: bool) -> np.ndarray:
-    "The number of each row's series, after checking that nothing passes over repeated ids."
-    ids = reading.ids
-    if ids is not None and prewhiten:
+def _people(reading: Reading, prewhiten: bool, between: bool) -> np.ndarray:
+    "The number of each row's person. Rows with no id are one series if they are to be prewhitened."
+    ids, n = reading.ids, len(reading.nodes)
+    if between and (ids is None or prewhiten):
+        raise InputError("between=True needs a column of ids, and no prewhitening.")
+    if ids is not None and (prewhiten or ids.dropna().duplicated().any()):
         return subject_codes(ids)
-    if ids is not None and ids.name not in reading.covariates and (repeats := ids.dropna().duplicated().sum()):
-        raise InputError(
-            f"{repeats} rows repeat a subject of column {ids.name!r}, so they aren't independent. For the "
-            f"network within subjects, pass covariates=[{ids.name!r}], or prewhiten=True for time series."
-        )
-    return np.zeros(len(reading.nodes), dtype=int)
+    return np.zeros(n, dtype=int) if prewhiten else np.arange(n)
 
 
-def table_problem(reading: Reading, likelihood: Likelihood, prewhiten: bool) -> Problem:
+def table_problem(reading: Reading, likelihood: Likelihood, prewhiten: bool, between: bool) -> Problem:
     "The problem that a table poses under a likelihood."
-    if likelihood.takes_levels and (reading.covariates.shape[1] or prewhiten):
-        raise InputError("likelihood='discrete' takes no covariates and no prewhitening. Use the default.")
-    subjects = _series_numbers(reading, prewhiten)
-    values = check_variables(reading.nodes, likelihood)
-    key = sha256(values.tobytes()).hexdigest() + repr(list(reading.covariates))
+    people, covariates = _people(reading, prewhiten, between), reading.covariates
+    repeats = len(np.unique(people)) < len(people)
+    if likelihood.takes_levels and (covariates.shape[1] or repeats):
+        raise InputError(
+            "likelihood='discrete' takes no covariates, repeated ids or prewhitening. Use the default."
+        )
+    values, names = check_variables(reading.nodes, likelihood), reading.nodes.columns
+    key = sha256(values.tobytes() + people.tobytes()).hexdigest() + repr([*covariates, between])
     if likelihood.takes_levels:
-        return Problem(categorical_data(values), reading.labels, "discrete", "each value is a level", key)
+        words = "discrete", "each value is a level", f"{len(values)} independent rows"
+        return Problem(categorical_data(values), reading.labels, *words, key=key)
 
     rows = ~np.isnan(values).all(axis=1) | prewhiten
-    values, covariates, subjects = values[rows], reading.covariates[rows], subjects[rows]
-    if prewhiten:
-        covariates = covariates.assign(**{" subject id": subjects})
-    columns = table_columns(values, likelihood, design_basis(covariates))
+    values, covariates, people = values[rows], covariates[rows], people[rows]
+    if between:
+        values, covariates = between_people(values, covariates, people)
+        values, people = check_variables(pd.DataFrame(values, columns=names), likelihood), np.unique(people)
+    design = design_basis(covariates)
+    if repeats and not between:
+        values, design, kept = within_people(values, design, people, names, prewhiten)
+        if n_alone := len(np.setdiff1d(people, people[kept])):
+            warnings.warn(f"{n_alone} people have too few rows to vary, and are left out.", stacklevel=3)
+        people, likelihood = people[kept], likelihood._replace(most_ties=np.inf)
+    columns = table_columns(values, likelihood, design)
     if (gone := columns.scale < 1e-7 * (1 if columns.scored else np.nanstd(values, axis=0))).any():
-        names = listed(reading.nodes.columns[gone])
-        raise InputError(f"The covariates leave nothing of {names}. Drop one or the other.")
-    if prewhiten:
-        innovations, times = prewhitened(columns.Z, subjects)
-        columns = table_columns(innovations.T, likelihood, design_basis(covariates.iloc[times]))
-    elif resemblance := serial_resemblance(columns.filled()):
-        warnings.warn(
-            f"Each row resembles the one before (autocorrelation {resemblance:.1f}), which makes false "
-            "edges. If the rows are a time series, use prewhiten=True. If they are sorted by site or "
-            "subject, name that column in covariates.",
-            stacklevel=3,
-        )
-    return Problem(columns, reading.labels, *columns.in_words(), key)
+        raise InputError(f"The covariates leave nothing of {listed(names[gone])}. Drop one or the other.")
+    if not repeats and is_series(columns.filled(), count_sort_keys(values)):
+        if reading.ids is None:
+            people = np.zeros_like(people)
+        else:
+            warnings.warn(
+                "Each row resembles the one before, though their ids differ. If they are sorted by site or "
+                "batch, name that column in covariates. If they are one time series, drop the id.",
+                stacklevel=3,
+            )
+    columns.share = independent_share(columns.filled(), people)
+    in_words = rows_in_words(columns, len(np.unique(people)), prewhiten, between)
+    return Problem(columns, reading.labels, *columns.in_words(), in_words, list(covariates), key)
 
 # %% ../../nbs/10_bdmcmc/09_estimator.ipynb #5ec95131
 UPDATES = {"birth-death": BirthDeath, "reversible-jump": ReversibleJump}
@@ -273,6 +290,21 @@ def _attribute(name: str) -> Any:
     return property(_method(lambda posterior: getattr(posterior, name)))
 
 
+def method_in_words(model: BDMCMC, problem: Problem) -> str:
+    "The covariates, the priors and the algorithm of a fit, for its methods paragraph."
+    adjusted = (
+        f"The variables were adjusted for {', '.join(problem.covariates)}. " if problem.covariates else ""
+    )
+    edges = "was learnt" if model.edge_prior is None else f"was set by edge_prior={described(model.edge_prior)}"
+    prior, algorithm = "", model.algorithm
+    if model.precision_prior == "spike-slab":
+        prior, algorithm = "The precision matrix had a spike-and-slab prior. ", "Gibbs"
+    elif has_precision(model):
+        learnt = " whose scale and width were learnt from the data" if model.prior_width is None else ""
+        prior = f"The precision matrix had a G-Wishart prior{learnt}. "
+    return f"{adjusted}{prior}The prior probability of an edge {edges}. We ran the {algorithm} algorithm."
+
+
 def _warn_if_unfinished(posterior: Posterior, interrupted: bool, ran_freely: bool) -> None:
     gap = (
         f"The chains differ by {posterior.rms_difference_:.3f} (RMS) and up to {posterior.max_difference_:.2f}."
@@ -326,7 +358,8 @@ class BDMCMC(BaseEstimator):
         By default the prior on the precision matrix is learnt: a scale for each variable, and how strong edges
         are. A number fixes it, and is about the SD of an edge's entry; the slides have 1.
     prewhiten
-        Whether the rows of each id, or of the whole table, are a time series whose innovations are to be used.
+        Whether to learn the network of a time series' innovations, and not of its values. The rows of each
+        id, or of the whole table, are then in the order of time.
     warm_start
         Whether `fit` on the same table adds sweeps to the last run.
 
@@ -340,8 +373,10 @@ class BDMCMC(BaseEstimator):
         Posterior means, for the standardised Gaussian values, given the covariates.
     bayes_factors_
         Each edge's posterior odds over its prior odds; NaN for a banned or forced edge.
-    likelihood_, columns_
-        The likelihood that was used, and how it took the columns.
+    likelihood_, columns_, rows_
+        The likelihood that was used; how it took the columns; and which network the rows give.
+    prior_width_
+        The width of the prior, as it was learnt or given. A pseudo-likelihood has none.
     converged_, rms_difference_, max_difference_
         Whether the chains agree, and by how much their edge probabilities differ.
     n_sweeps_, n_burn_in_, n_jumps_, interrupted_
@@ -377,18 +412,30 @@ class BDMCMC(BaseEstimator):
 
     revision: ClassVar[int] = 3  # of the method; a results folder never mixes the trials of two
 
-    def fit(self, X: ArrayLike, y: None = None, covariates: Sequence[str] = ()) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        covariates: Sequence[str] = (),
+        *,
+        id: str | None = None,
+        between: bool = False,
+    ) -> Self:
         """Sample the posterior of a table's network. After Ctrl-C, the draws so far are kept.
 
         Parameters
         ----------
         X
-            A table with a row per subject. Cells may be missing. Every column is a node, but `id` and the
-            covariates.
+            A table with a row per subject, or several, or one time series. Cells may be missing. Every column
+            is a node, but the id and the covariates.
         y
             Not used.
         covariates
             The columns that shift the variables' means, such as age and site.
+        id
+            The column of subjects, by default `id`. If it repeats, the network is the one within people.
+        between
+            Whether to learn the network between people instead, from each person's means.
 
         Returns
         -------
@@ -398,10 +445,10 @@ class BDMCMC(BaseEstimator):
         --------
         >>> net.fit(proteins, covariates=["age"])
         """
-        reading = read_roles(X, covariates)
+        reading = read_roles(X, covariates, id)
         check_settings(self, len(reading.labels))
         with one_thread():
-            problem = table_problem(reading, choose_likelihood(self.likelihood), self.prewhiten)
+            problem = table_problem(reading, choose_likelihood(self.likelihood), self.prewhiten, between)
         return self._solve(problem, self.n_sweeps)
 
     def fit_correlation(self, R: ArrayLike, n_subjects: int) -> Self:
@@ -430,7 +477,8 @@ class BDMCMC(BaseEstimator):
         data = Scatter((n_subjects - 1) * check_correlation(matrix), n_subjects - 1.0)
         labels = R.columns if isinstance(R, pd.DataFrame) else matrix.columns
         key = sha256(data.S.tobytes()).hexdigest()
-        return self._solve(Problem(data, labels, "gaussian", "a matrix of correlations", key), self.n_sweeps)
+        words = "gaussian", "a matrix of correlations", f"{n_subjects} independent rows"
+        return self._solve(Problem(data, labels, *words, key=key), self.n_sweeps)
 
     def sample_prior(self, n_variables: int) -> Self:
         """Fit to no data, which shows what the priors expect. It runs for `n_sweeps`, or for some seconds.
@@ -455,7 +503,9 @@ class BDMCMC(BaseEstimator):
         nothing = Scatter(np.zeros((n_variables, n_variables)), 0.0)
         labels = pd.Index([f"x{j}" for j in range(n_variables)])
         n_sweeps = self.n_sweeps or int(np.clip(PRIOR_WORK / (n_variables + 20) ** 3.5, 60, 20_000))
-        return self._solve(Problem(nothing, labels, "none", "no data", str(n_variables)), n_sweeps)
+        return self._solve(
+            Problem(nothing, labels, "none", "no data", "no rows", key=str(n_variables)), n_sweeps
+        )
 
     def _solve(self, problem: Problem, n_sweeps: int | None) -> Self:
         "Run new chains on a problem, or after a warm start the last ones, and keep their posterior."
@@ -483,14 +533,17 @@ class BDMCMC(BaseEstimator):
             likelihood = problem.likelihood
         else:
             likelihood = "pseudo"
-        self._problem = problem
-        self.posterior_ = posterior_of(run, prior, problem.labels, likelihood, problem.columns)
+        self._problem, words = (
+            problem,
+            (likelihood, problem.columns, problem.rows, method_in_words(self, problem)),
+        )
+        self.posterior_ = posterior_of(run, prior, problem.labels, words)
         self.n_jumps_ = run.burn_in_jumps + sum(stage.n_jumps for stage in run.stages)
         self.interrupted_ = run.interrupted
         return self
 
     def sensitivity(self, widths: Sequence[float] = (0.25, 0.5, 1, 2)) -> pd.DataFrame:
-        """Refit under several widths of the prior, to see which edges depend on it.
+        """Refit under several fixed widths of the prior, to see which edges depend on it.
 
         Parameters
         ----------
@@ -547,6 +600,8 @@ class BDMCMC(BaseEstimator):
     bayes_factors_ = _attribute("bayes_factors_")
     likelihood_ = _attribute("likelihood_")
     columns_ = _attribute("columns_")
+    rows_ = _attribute("rows_")
+    prior_width_ = _attribute("prior_width_")
     converged_ = _attribute("converged_")
     rms_difference_ = _attribute("rms_difference_")
     max_difference_ = _attribute("max_difference_")
@@ -561,6 +616,8 @@ class BDMCMC(BaseEstimator):
     select = _method(Posterior.select)
     credible_intervals = _method(Posterior.credible_intervals)
     centrality = _method(Posterior.centrality)
+    bridge_centrality = _method(Posterior.bridge_centrality)
+    probability_greater = _method(Posterior.probability_greater)
     explained_variance = _method(Posterior.explained_variance)
     communities = _method(Posterior.communities)
     top_graphs = _method(Posterior.top_graphs)
@@ -572,4 +629,8 @@ class BDMCMC(BaseEstimator):
     plot_probabilities = _method(Posterior.plot_probabilities)
     plot_evidence = _method(Posterior.plot_evidence)
     plot_graph = _method(Posterior.plot_graph)
+    plot_edges = _method(Posterior.plot_edges)
+    plot_centrality = _method(Posterior.plot_centrality)
+    methods = _method(Posterior.methods)
+    report = _method(Posterior.report)
     save = _method(Posterior.save)

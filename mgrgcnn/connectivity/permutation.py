@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['SHUFFLES_AT_ONCE', 'CELLS_PER_TASK', 'Contrast', 'make_contrasts', 'studentised', 'component_threshold', 'Tally',
            'block_pairs', 'tally_pairs', 'component_masses', 'exceedance', 'on_one_scale', 'overall_p_values',
-           'statistic_influences', 'Findings', 'run_tests']
+           'Linearised', 'linearised', 'Findings', 'run_tests']
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #7218a3f1
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -268,19 +269,38 @@ def overall_p_values(statistics: np.ndarray) -> np.ndarray:
     return exceedance(-own, -smallest)
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #d4a69806
-def statistic_influences(
-    pooled: Pooled, members: np.ndarray | slice = slice(None)
-) -> tuple[pd.Series, np.ndarray, np.ndarray]:
-    "The pooled network's statistics among some nodes; for each, the units' influences and the edges' slopes."
+class Linearised(NamedTuple):
+    "The pooled network's statistics, and what the groups add to them. The last axis is the statistic."
+
+    draws: pd.DataFrame
+    s: np.ndarray  # by unit
+    slopes: np.ndarray  # by edge
+    scales: np.ndarray  # by group: for a shape, its strength over the pooled one, and else 1
+
+    def departures(self, pooled: Pooled) -> np.ndarray:
+        "Each unit's influences and corrections. A change counts for more in the shape of a weaker network."
+        return (self.s + (pooled.corrections @ self.slopes)[pooled.groups]) / self.scales[pooled.groups]
+
+
+def linearised(pooled: Pooled, members: np.ndarray | slice = slice(None)) -> Linearised:
+    "The statistics among some nodes."
     p = len(pooled.weights)
     inside = np.ix_(*[np.arange(p)[members]] * 2)
-    values, gradients = linearise(edge_weights(draw, p)[inside] for draw in pooled.draws)
-    influences, slopes, whole = [], [], np.zeros((p, p))
-    for gradient in gradients.values():
+    draws, gradients = linearise(
+        (edge_weights(draw, p)[inside] for draw in pooled.draws), pooled.weights[inside]
+    )
+    whole = np.zeros((p, p))
+    s, slopes = np.empty((len(pooled.groups), len(gradients))), np.empty((len(pooled.edges), len(gradients)))
+    for number, gradient in enumerate(gradients.values()):
         whole[inside] = gradient
-        influences.append(pooled.influences.summed(whole))
-        slopes.append(whole[*pooled.edges.T])
-    return values, np.column_stack(influences).astype(np.float32), np.column_stack(slopes)
+        s[:, number], slopes[:, number] = pooled.influences.summed(whole), whole[*pooled.edges.T]
+    gains = (
+        np.bincount(pooled.groups, s[:, -1]) / np.bincount(pooled.groups) + pooled.corrections @ slopes[:, -1]
+    )
+    relative = (1 + gains / max(draws["strength"].mean(), 1e-9)).clip(0.5, 2)
+    return Linearised(
+        draws, s.astype(np.float32), slopes, np.where(draws.columns == "strength", 1, relative[:, None])
+    )
 
 
 @dataclass(repr=False)
@@ -372,7 +392,8 @@ def run_tests(
     p, rng = len(names), np.random.default_rng(seed)
     shuffles = [contrast.shuffled(n_permutations, rng) for contrast in contrasts]
     tallies = tally_pairs(pooled, contrasts, shuffles, block_codes(blocks, names)[0], n_jobs, progress)
-    values, s, slopes = statistic_influences(pooled)
+    linear = linearised(pooled)
+    values, s, slopes = linear.draws.mean(), linear.s, linear.slopes
     strength = s[:, [values.index.get_loc("strength")]]
     overall, whole = [], []
     for c, w, tally in zip(contrasts, shuffles, tallies, strict=True):
@@ -392,7 +413,7 @@ def run_tests(
         strict=True,
     )
     about = [(contrast.name, *contrast.sides, floor) for contrast, floor in zip(contrasts, floors, strict=True)]
-    corrected = s + (pooled.corrections @ slopes)[pooled.groups]
+    corrected = linear.departures(pooled)
     statistics = [_statistic_table(c, values, corrected, T) for c, T in zip(contrasts, whole, strict=True)]
     return Findings(
         pd.DataFrame(about, columns=["contrast", "group_a", "group_b", "p_value"]),

@@ -10,29 +10,17 @@ import numpy as np
 import pandas as pd
 lazy from matplotlib.axes import Axes
 lazy from matplotlib.cm import ScalarMappable
-lazy from matplotlib.collections import LineCollection
 lazy from matplotlib.colors import Normalize
 
-from ..bdmcmc.plots import MAX_NAMED, Blocks, block_codes, sign_legend
+from ..bdmcmc.plots import Blocks, plot_graph
 from ..core.plots import colour, new_axes, plain
 from ..core.tables import InputError, as_numbers, listed, require
 
-# %% ../../nbs/11_connectivity/06_plots.ipynb #2692dd75
+# %% ../../nbs/11_connectivity/06_plots.ipynb #65c58443
 def _strongest(matrix: pd.DataFrame, count: int) -> np.ndarray:
     upper = np.triu(matrix.to_numpy(dtype=float), 1)
     upper.flat[np.argsort(abs(upper), axis=None)[:-count]] = 0
     return upper
-
-
-def _label_ring(ax: Axes, names: pd.Index, points: np.ndarray, size: float) -> None:
-    for name, point in zip(names, points, strict=True):
-        direction = np.exp(1j * np.angle(point))
-        flipped = point.real < 0
-        turn = {"rotation": np.angle(direction, deg=True) + 180 * flipped, "rotation_mode": "anchor"}
-        side = "right" if flipped else "left"
-        ax.text(
-            1.04 * direction.real, 1.04 * direction.imag, plain(name), size=size, ha=side, va="center", **turn
-        )
 
 
 def plot_connectogram(
@@ -40,39 +28,11 @@ def plot_connectogram(
     blocks: Blocks = None,  # a group for each variable, by name
     max_edges: int = 300,
     ax: Axes | None = None,
+    heavy: float | None = None,  # the weight of a thick line; by default the largest
 ) -> Axes:
-    "The variables on a circle, by block, with an arc for each edge. Of many, only linked ones are shown."
-    codes, labels = block_codes(blocks, matrix.columns)
-    weights = _strongest(matrix, max_edges)
-    linked = (weights + weights.T).any(axis=0)
-    shown = linked if len(codes) > MAX_NAMED and 0 < linked.sum() <= MAX_NAMED else codes >= 0
-    names = matrix.columns[shown]
-    codes = codes[shown]
-    weights = weights[np.ix_(shown, shown)]
-    place = np.argsort(np.argsort(codes, kind="stable")) + codes * len(codes) / 60
-    points = np.exp(2j * np.pi * place / (len(codes) * (1 + len(labels) / 60)))
-    t = np.linspace(0, 1, 25)
-    i, j = np.nonzero(weights)
-    bend = (points[i] + points[j]) / 2 * 0.85 * (1 - abs(points[i] - points[j]) / 2)
-    arcs = np.outer(points[i], (1 - t) ** 2) + np.outer(bend, 2 * t * (1 - t)) + np.outer(points[j], t**2)
-    ax = new_axes(ax, (7.5, 7.5))
-    widths = 0.4 + 2 * abs(weights[i, j]) / abs(weights).max().clip(1e-9)
-    colours = [colour(int(weight > 0)) for weight in weights[i, j]]
-    segments = list(np.stack([arcs.real, arcs.imag], axis=-1))
-    ax.add_collection(LineCollection(segments, colors=colours, linewidths=widths, alpha=0.7))
-    ax.scatter(points.real, points.imag, s=12, c=[("#222222", "#999999")[code % 2] for code in codes], zorder=3)
-    if len(names) > MAX_NAMED:
-        names = labels
-        points = np.array([points[codes == k].mean() for k in range(len(labels))])
-    size = 8 if len(names) <= 50 else 6
-    _label_ring(ax, names, points, size)
-    share = min(0.55 * size * names.map(str).str.len().max() / 240, 0.6)  # of the radius, for the labels
-    reach = 1.1 / (1 - share)
-    if len(i):
-        sign_legend(ax, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
-    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-    ax.set_axis_off()
-    return ax
+    "The variables on a ring, by block, with an arc for each edge."
+    weights = pd.DataFrame(_strongest(matrix, max_edges), matrix.index, matrix.columns)
+    return plot_graph(weights, blocks, ring=True, heavy=heavy or 1.5 * weights.abs().max(axis=None) or 1, ax=ax)
 
 # %% ../../nbs/11_connectivity/06_plots.ipynb #c6c75414
 def node_places(coordinates: pd.DataFrame, names: pd.Index) -> np.ndarray:
@@ -115,7 +75,7 @@ def plot_glass_brain(
     return ax
 
 # %% ../../nbs/11_connectivity/06_plots.ipynb #e70b56b9
-PANEL = {"clustering": "clustering", "path_length": "path length", "small_world": "small-world (C / L)"}
+PANEL = {"clustering": "clustering, C", "path_length": "path length, L", "small_world": "small-world, C / L"}
 
 
 def plot_panel(statistics: pd.DataFrame, ax: np.ndarray | None = None) -> np.ndarray:
@@ -133,5 +93,6 @@ def plot_panel(statistics: pd.DataFrame, ax: np.ndarray | None = None) -> np.nda
         panel.set(ylabel=label, xlim=(-0.5, len(blocks) - 0.5))
     axes[-1].set_xticks(range(len(blocks)), map(plain, blocks), rotation=45 * (len(blocks) > 6))
     axes[-1].set_xlabel("variables")
+    axes[0].set_title("Weighted forms, which ignore a network's overall strength", fontsize=10)
     axes[0].legend(loc="upper left", bbox_to_anchor=(1, 1))
     return axes

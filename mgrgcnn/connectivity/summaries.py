@@ -13,13 +13,21 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from ..bdmcmc.plots import Blocks, block_codes
-from ..bdmcmc.posterior import Posterior, mean_and_interval, node_table, some_weights, tabulate
-from .permutation import statistic_influences
+from mgrgcnn.bdmcmc.posterior import (
+    Posterior,
+    edge_weights,
+    mean_and_interval,
+    node_table,
+    some_weights,
+    tabulate,
+)
+from .permutation import linearised
 from .pooled import Pooled
-from .statistics import graph_statistics, node_statistics, presence_slope
+from .statistics import graph_statistics, node_statistics
+from ..core.tables import check_level
 
 # %% ../../nbs/11_connectivity/05_summaries.ipynb #64ede0d0
 def by_group(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -29,12 +37,14 @@ def by_group(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 def matched_statistics(pooled: Pooled, members: np.ndarray) -> list[pd.DataFrame]:
     "Each group's statistics among some nodes, from the pooled network."
-    values, s, slopes = statistic_influences(pooled, members)
-    tables = []
+    linear = linearised(pooled, members)
+    departures, tables = linear.departures(pooled), []
     for group, corrections in enumerate(pooled.corrections):
-        own, terms = s[pooled.groups == group], corrections[:, None] * slopes
-        mean = values + own.mean(axis=0) + terms.sum(axis=0)
-        width = ndtri(0.975) * np.sqrt(own.var(axis=0, ddof=1) / len(own) + (terms**2).sum(axis=0))
+        own = departures[pooled.groups == group]
+        mean, terms = linear.draws.mean() + own.mean(axis=0), corrections[:, None] * linear.slopes
+        noise = own.var(axis=0, ddof=1) * (1 / len(own) - 1 / len(departures))
+        noise += (terms**2).sum(axis=0) / linear.scales[group] ** 2
+        width = ndtri(0.975) * np.sqrt(linear.draws.var(ddof=0) + noise)
         tables.append(pd.DataFrame({"mean": mean, "low": mean - width, "high": mean + width}))
     return tables
 
@@ -64,13 +74,19 @@ def statistics_table(
     )
 
 # %% ../../nbs/11_connectivity/05_summaries.ipynb #1f717376
-def _matched_edges(pooled: Pooled, group: int) -> tuple[np.ndarray, np.ndarray]:
-    "The presence and the strength of the pooled network's edges in one group."
-    probabilities, rho = pooled.probabilities, pooled.weights
-    change = pooled.departure(group) * probabilities
-    likely = rho[*pooled.edges.T]
-    presence = presence_slope(rho, likely) if len(likely) else 0
-    return probabilities + change * presence, abs(rho) + np.sign(rho) * change
+def _matched_edges(pooled: Pooled) -> list[tuple[np.ndarray, np.ndarray]]:
+    "For each group, what each pair adds to its effective number of edges, and to its strength."
+    linear, p, found = linearised(pooled), len(pooled.weights), []
+    sizes = sum(abs(edge_weights(draw, p)) for draw in pooled.draws) / len(pooled.draws)
+    signs = sum(np.sign(edge_weights(draw, p)) for draw in pooled.draws) / len(pooled.draws)
+    density = (
+        linear.draws["density"].mean()
+        + pd.Series(linear.departures(pooled)[:, 0]).groupby(pooled.groups).mean()
+    )
+    for group, n_edges in density.mul(p * (p - 1) / 2).items():
+        strength = sizes + signs * pooled.departure(group)
+        found.append((strength * n_edges / max(strength.sum() / 2, 1e-300), strength))
+    return found
 
 
 def _block_sums(matrix: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -87,12 +103,15 @@ def block_table(
     codes, labels = block_codes(blocks, next(iter(posteriors.values())).variables)
     a, b = np.triu_indices(len(labels))
     n_pairs = _block_sums(np.ones((len(codes), len(codes))), codes)
+    if matched:
+        found = _matched_edges(pooled)
+    else:
+        found = [
+            (own.edge_probabilities_.values, abs(own.partial_correlations_.values))
+            for own in posteriors.values()
+        ]
     tables = {}
-    for number, (group, posterior) in enumerate(posteriors.items()):
-        if matched:
-            matrices = _matched_edges(pooled, number)
-        else:
-            matrices = posterior.edge_probabilities_.to_numpy(), abs(posterior.partial_correlations_.to_numpy())
+    for group, matrices in zip(posteriors, found, strict=True):
         edges, strength = (_block_sums(matrix, codes).clip(0) for matrix in matrices)
         columns = {"edges": edges, "density": edges / n_pairs.clip(1), "strength": strength}
         tables[group] = pd.DataFrame({"block_a": labels[a], "block_b": labels[b]} | columns)
@@ -116,11 +135,30 @@ def _edge_draws(posterior: Posterior, pairs: np.ndarray) -> tuple[np.ndarray, np
     return present, padded[pd.Index(table.pairs).get_indexer(pairs)].toarray().T  # a pair never drawn is zero
 
 
+def _by_subjects(pooled: Pooled, a: int, b: int, i: np.ndarray, j: np.ndarray, level: float) -> dict:
+    "Group b's partial correlation less a's for the pairs (i, j), with an interval whose units are subjects."
+    members = np.array([pooled.groups == a, pooled.groups == b])
+    sizes, errors = members.sum(axis=1), np.empty(len(i))
+    weights = [-1, 1] / np.sqrt(sizes * (sizes - 1)) @ members
+    by_subject = sparse.csr_array((weights, (pooled.subjects, np.arange(len(weights)))))
+    for source in np.unique(i):
+        s = pooled.influences.of_pairs(slice(source, source + 1))[2][:, j[i == source] - source - 1]
+        s -= members.T @ (members @ s / sizes[:, None])
+        errors[i == source] = np.linalg.norm(by_subject @ s, axis=0)
+    mean, width = (
+        (pooled.departure(b) - pooled.departure(a))[i, j],
+        stdtrit(sizes.min() - 1, 0.5 + level / 2) * errors,
+    )
+    return {"mean": mean, "low": mean - width, "high": mean + width}
+
+
 def edge_posterior_table(
-    posteriors: Mapping[str, Posterior], min_probability: float, level: float
+    posteriors: Mapping[str, Posterior], pooled: Pooled, min_probability: float, level: float
 ) -> pd.DataFrame:
     "By pair of groups and likely edge: the chance that only one has it, and b's strength less a's."
-    parts = []
+    check_level(level)
+    parts, numbers = [], {group: number for number, group in enumerate(posteriors)}
+    has_repeats = len(pooled.influences.E) > len(pooled.groups)
     for (a, first), (b, second) in combinations(posteriors.items(), 2):
         names = first.variables
         likely = np.maximum(first.edge_probabilities_, second.edge_probabilities_).to_numpy() >= min_probability
@@ -131,5 +169,7 @@ def edge_posterior_table(
         table = {"group_a": a, "group_b": b, "source": names[i], "target": names[j]}
         table |= {"only_a": (in_a & ~in_b).mean(axis=0), "only_b": (in_b & ~in_a).mean(axis=0)}
         table |= {"both": (in_a & in_b).mean(axis=0)} | mean_and_interval(rho_b - rho_a, level)
+        if has_repeats:
+            table |= _by_subjects(pooled, numbers[a], numbers[b], i, j, level)
         parts.append(pd.DataFrame(table))
     return pd.concat(parts, ignore_index=True)
