@@ -294,7 +294,7 @@ def named_blocks(posterior: Posterior, blocks: Blocks) -> pd.Series:
 
 
 def node_draws(posterior: Posterior, bridge: bool, blocks: Blocks = None) -> list[dict[str, np.ndarray]]:
-    "The nodes' measures in each of some draws, or their bridge measures. Weights with no sign have no influence."
+    "The nodes' measures in each of some draws, or their bridge measures. Unsigned weights give no influence."
     others, prefix = None, "bridge_" if bridge else ""
     if bridge:
         codes = pd.factorize(named_blocks(posterior, blocks)[posterior.variables])[0]
@@ -352,8 +352,8 @@ def answer(posterior: Posterior) -> str:
             f"About {1 - likely.mean():.0%} of those are expected to be false."
         )
     return (
-        f"{start} At a Bayes factor of 10, the evidence is for an edge in {counts[PRESENT]} of the {len(found)} "
-        f"pairs, against one in {counts[ABSENT]}, and undecided in {counts[UNDECIDED]}."
+        f"{start} At a Bayes factor of 10, the evidence is for an edge in {counts[PRESENT]} of the "
+        f"{len(found)} pairs, against one in {counts[ABSENT]}, and undecided in {counts[UNDECIDED]}."
     )
 
 
@@ -362,8 +362,8 @@ def methods(posterior: Posterior) -> str:
     rows = f" ({posterior.rows_})" if posterior.rows_ else ""
     width = f" The prior's width was {posterior.prior_width_:.2f}." if posterior.prior_width_ else ""
     return (
-        f"We estimated a Bayesian graphical model of {len(posterior.variables)} variables{rows}. The likelihood "
-        f"was {posterior.likelihood_} ({posterior.columns_}). {posterior.method_}{width} The run had "
+        f"We estimated a Bayesian graphical model of {len(posterior.variables)} variables{rows}. The "
+        f"likelihood was {posterior.likelihood_} ({posterior.columns_}). {posterior.method_}{width} There were "
         f"{len(posterior.sizes_)} × {posterior.n_sweeps_} sweeps, of which the first {posterior.n_burn_in_} of "
         f"each chain were dropped, and its estimates of the edge probabilities differed by "
         f"{posterior.rms_difference_:.3f} (root mean square). We report the edges whose posterior probability "

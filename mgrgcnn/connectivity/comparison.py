@@ -128,8 +128,8 @@ def methods(groups: NetworkComparison) -> str:
         "network and its total strength by their smallest p-value. Edges, nodes, blocks, connected sets of "
         "edges and graph statistics were each adjusted by the maximum statistic, and were declared different "
         "only if the overall test was. Differences were estimated by refitting the pooled network's "
-        "edges in each group. Graph statistics other than strength were weighted forms that don't change when "
-        "every weight is multiplied by a constant."
+        "edges in each group. Graph statistics other than strength were weighted forms that don't "
+        "change when every weight is multiplied by a constant."
     )
 
 # %% ../../nbs/11_connectivity/07_comparison.ipynb #21b5d898

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
-import pandas as pd
 from scipy.special import comb
 from sklearn.base import clone
 

@@ -295,9 +295,12 @@ def prepare_samples(
     numbers = as_numbers(covariates, [name for name in covariates if not is_categorical(covariates[name])])
     design = design_basis(table[[*roles.covariates, roles.group]] if is_trend else covariates)
     ranked = tie_chances(rank_cells(values)) > likelihood.most_ties
-    is_within = prewhiten or (rows["unit"].duplicated().any() and not is_trend)
+    units = rows["unit"].to_numpy()
+    follows_visits = (
+        is_trend and units.max() > rows["subject"].nunique()
+    )  # so a repeated value is a coincidence
+    is_within = prewhiten or (units.max() + 1 < len(units) and not follows_visits)
     if is_within:
-        units = rows["subject" if is_trend else "unit"].to_numpy()
         values, design, kept = within_people(values, design, units, nodes, prewhiten)
         if n_alone := len(np.setdiff1d(units, units[kept])):
             notes.append(f"{n_alone} people have too few rows in a group to vary, and are left out of it.")
