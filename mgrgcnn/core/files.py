@@ -127,7 +127,7 @@ def write_csv(table: pd.DataFrame, path: str | Path) -> Path:
     return write_atomically(path, text if text.isascii() else codecs.BOM_UTF8 + text)
 
 # %% ../../nbs/00_core/02_files.ipynb #89028c82
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # %% ../../nbs/00_core/02_files.ipynb #d582c400
 class Kind(NamedTuple):
@@ -186,7 +186,7 @@ def _packed(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         kind, parts = _sequence_kind(value), list(value)
     return [kind, [_packed(part, arrays) for part in parts]]
 
-# %% ../../nbs/00_core/02_files.ipynb #53f5f3ff
+# %% ../../nbs/00_core/02_files.ipynb #918c2e6e
 _BUILDERS: dict[str, Callable] = {
     "list": list,
     "tuple": tuple,
@@ -204,7 +204,8 @@ def _unpacked(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return arrays[value[1]]
     parts = [_unpacked(part, arrays) for part in value[1]]
     if kind in KINDS:
-        return KINDS[kind].build(*(dict(parts)[name] for name in KINDS[kind].names))
+        found = dict(parts)  # a part that a later format added comes last, and has a default
+        return KINDS[kind].build(*(found[name] for name in KINDS[kind].names if name in found))
     return _BUILDERS.get(kind, dict)(parts)
 
 # %% ../../nbs/00_core/02_files.ipynb #212bffe5
