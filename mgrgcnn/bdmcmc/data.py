@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LIKELIHOODS', 'MAX_CATEGORIES', 'ROUNDING', 'ROWS_FOR_CURVES', 'VALUES_FOR_CURVES', 'NOTABLE', 'N_STANDARD_ERRORS',
-           'FEWEST_PEOPLE', 'MOST_COMPARED', 'SHORTEST_SERIES', 'ROWS_PER_LAG', 'MOST_LAGS', 'MEAN_SD',
+           'MOST_COMPARED', 'LONGEST_LAG', 'FEWEST_PEOPLE', 'SHORTEST_SERIES', 'ROWS_PER_LAG', 'MOST_LAGS', 'MEAN_SD',
            'truncated_normal', 'Ranks', 'rank_cells', 'normal_scores', 'tie_chances', 'redraw_cells', 'Likelihood',
            'choose_likelihood', 'ordered_codes', 'as_values', 'check_variables', 'check_correlation', 'names_a_place',
            'is_categorical', 'design_basis', 'residuals', 'count_sort_keys', 'is_series', 'serial_share',
@@ -22,6 +22,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.linalg import orth, solve
+from scipy.spatial.distance import squareform
 from scipy.special import ndtri
 
 from .columns import State
@@ -363,16 +364,27 @@ def is_series(Z: np.ndarray, n_keys: int = 0) -> bool:
     mean = ((whitened[:, 1:] * Z[:, :-1]).sum() - left_out) / count
     return bool(mean > max(NOTABLE, N_STANDARD_ERRORS / np.sqrt(n * count)))
 
-# %% ../../nbs/10_bdmcmc/05_data.ipynb #c4967954
+# %% ../../nbs/10_bdmcmc/05_data.ipynb #b756d9e8
+MOST_COMPARED, LONGEST_LAG = 100, 100  # variables, and rows
+
+
 def serial_share(Z: np.ndarray) -> float:
     "The share of an independent row that each time of the standardised `Z` is worth."
-    p, n = Z.shape
+    Z = Z[:: (len(Z) - 1) // MOST_COMPARED + 1]
+    (p, n), lags = Z.shape, min(Z.shape[1] // 8, LONGEST_LAG)
+
+    def over_pairs(x: np.ndarray) -> float:
+        return (np.sum(x.sum(axis=0) ** 2) - np.sum(x**2)) / (p * (p - 1))
+
     covariances = np.fft.irfft(abs(np.fft.rfft(Z, 2 * n)) ** 2)
-    a = covariances[:, 1 : n // 4] / covariances[:, :1]
-    return float(1 / max(1 + 2 * (a.sum(axis=0) ** 2 - (a**2).sum(axis=0)).sum() / (p * (p - 1)), 1))
+    bartlett = 1 + 2 * over_pairs(covariances[:, 1 : n // 4] / covariances[:, :1])
+    r2 = np.mean(squareform(Z @ Z.T / n, checks=False) ** 2)
+    products = [over_pairs(Z[:, k:] * Z[:, : n - k]) - (n - k) * r2 for k in range(lags + 1)]
+    direct = (2 * sum(products) - products[0]) / (n * (1 - lags / n) ** 2 * (1 + r2))
+    return float(1 / max(bartlett, direct, 1))
 
 # %% ../../nbs/10_bdmcmc/05_data.ipynb #67069266
-FEWEST_PEOPLE, MOST_COMPARED = 10, 100  # the second counts variables
+FEWEST_PEOPLE = 10
 
 
 def independent_share(Z: np.ndarray, people: np.ndarray) -> float:

@@ -25,7 +25,11 @@ from ..core.plots import png_bytes
 from ..core.privacy import MIN_GROUP
 from ..core.tables import InputError, id_names, require_columns
 from ..reading.visits import Cohort
+lazy from ..bdmcmc.plots import Blocks, block_codes
+lazy from ..bdmcmc.posterior import answer
 lazy from .scoring import complete_table, fit_table
+lazy from ..connectivity.comparison import columns_in_words, graphml
+lazy from ..connectivity.samples import assign_roles
 lazy from ..evaluation.estimates import check_threshold
 lazy from ..evaluation.trials import LINEUPS, YES_OR_NO
 
@@ -190,24 +194,54 @@ def _write_networks(groups: Any, folder: Path) -> None:
     groups.report(folder / "networks.html")
 
 
+def _one_network(
+    args: Namespace, out: OutputFolder, table: pd.DataFrame, model: mg.BDMCMC, blocks: Blocks
+) -> str:
+    "Fit a table that has no group, with the roles that a comparison would give its columns."
+    if unused := [name for name in ("trend", "separate", "permutations") if getattr(args, name)]:
+        raise InputError(
+            f"--{unused[0]} compares groups, and there is no column 'group'. Name one with --group."
+        )
+    roles = assign_roles(table, None, args.variables, args.covariates, args.id)
+    block_codes(blocks, pd.Index(roles.nodes))
+    used = table[[*roles.ids, *roles.covariates, *roles.nodes]]
+    model.fit(used, covariates=roles.covariates, id=next(iter(roles.ids), None), between=args.between)
+    with out.writing() as folder:
+        model.report(folder / "network.html", blocks)
+        model.save(folder / "network.mgrgcnn")
+        write_csv(model.evidence(), folder / "edges.csv")
+        write_csv(model.centrality().reset_index(names="variable"), folder / "nodes.csv")
+        write_atomically(folder / "network.graphml", graphml(model.to_networkx()))
+    others = columns_in_words(roles.covariates, table.columns.drop(used.columns).tolist())
+    return f"There is no column 'group', so this is one network.{others}\n{model.posterior_}\n{answer(model.posterior_)}"
+
+
 def networks(args: Namespace, out: OutputFolder) -> tuple[str, int]:
-    "Learn and compare the groups' networks."
+    "Learn and compare the groups' networks, or learn one if there are no groups."
     table = main_table(args).drop(columns=args.drop)
     nodes = None
     if args.nodes:
         nodes = mg.read_table(args.nodes)
         nodes = nodes.set_index(nodes.columns[0])
+    blocks = None if nodes is None else nodes.get("block")
+    model = mg.BDMCMC(args.likelihood, prewhiten=args.prewhiten, max_sweeps=args.max_sweeps)
+    group = args.group or next((name for name in table if name.lower() == "group"), None)
+    if group is None:
+        return _one_network(
+            args, out, table, model.set_params(n_jobs=args.jobs, random_state=args.seed), blocks
+        ), 0
     groups = mg.compare_networks(
         table,
-        args.group,
+        group,
         args.variables,
         args.covariates,
         id=args.id,
+        between=args.between,
         contrast="trend" if args.trend else None,
         joint=not args.separate,
-        blocks=None if nodes is None else nodes.get("block"),
+        blocks=blocks,
         coordinates=nodes if nodes is not None and "x" in nodes else None,
-        model=mg.BDMCMC(args.likelihood),
+        model=model,
         n_permutations=args.permutations,
         n_jobs=args.jobs,
         random_state=args.seed,
@@ -223,12 +257,12 @@ def demo(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     common = {"n_jobs": args.jobs, "random_state": args.seed}
     print("Real data: 333 people of Craig-Schapiro et al. (2011), 91 of them cognitively impaired.")
     print("Shortened for the demo: 4 splits, not 100; 60 epochs, not 1000, for the two slow models;")
-    print("and networks of 30 proteins, not 127, with 3000 sweeps.\n", flush=True)
+    print("and networks of 30 proteins, not 127.\n", flush=True)
     shortened = {name: make(max_epochs=60) for name, make in LINEUPS[type(YES_OR_NO)].slow.items()}
     study = mg.evaluate(table, n_splits=4, extra_models=shortened, **common)
     table["group"] = table["outcome"].map({0: "control", 1: "impaired"})
     proteins = table.loc[:, :"Ab_42"].columns[-30:]
-    groups = mg.compare_networks(table, variables=proteins, model=mg.BDMCMC(n_sweeps=3000), **common)
+    groups = mg.compare_networks(table, variables=proteins, **common)
     with out.writing() as folder:
         _write_study(study, folder)
         _write_networks(groups, folder)

@@ -28,7 +28,7 @@ OUTPUTS = {
     "predict": ["predictions.csv", "completed.csv", "explanations.csv", "model.mgrgcnn"],
     "validate": ["validation.csv", "validation.html"],
     "cohort": ["cohort.csv", "flow.csv"],
-    "networks": [*_NETWORKS, "network_[0-9]*.graphml"],
+    "networks": [*_NETWORKS, "network_[0-9]*.graphml", "network.html", "network.graphml", "network.mgrgcnn"],
 }
 OUTPUTS["demo"] = OUTPUTS["evaluate"] + OUTPUTS["networks"]
 RECORD, DEMO = ".mgrgcnn.json", "demo"

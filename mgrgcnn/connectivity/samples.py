@@ -73,7 +73,7 @@ def looks_like_no_node(column: pd.Series) -> bool:
 class Roles(NamedTuple):
     "The names of the columns that have each role."
 
-    group: str
+    group: str | None
     nodes: list[str]
     covariates: list[str]
     ids: list[str]  # one or none
@@ -82,15 +82,16 @@ class Roles(NamedTuple):
 
 def assign_roles(
     table: pd.DataFrame,
-    group: str,
+    group: str | None,
     variables: Sequence[str] | None,
     covariates: Sequence[str] | None,
     id: str | None,
 ) -> Roles:
     "The roles that the user gave, and the defaults for the rest."
     nodes = [] if variables is None else as_names(variables)
-    require_columns(table, [group, *nodes])
-    free, left_out = table.drop(columns=[group, *nodes]), []
+    named = nodes if group is None else [group, *nodes]
+    require_columns(table, named)
+    free, left_out = table.drop(columns=named), []
     repeating = [
         name for name in free if named_like_id(name) and 10 <= free[name].nunique() < free[name].count()
     ]
