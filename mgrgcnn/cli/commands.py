@@ -213,7 +213,8 @@ def _one_network(
         write_csv(model.centrality().reset_index(names="variable"), folder / "nodes.csv")
         write_atomically(folder / "network.graphml", graphml(model.to_networkx()))
     others = columns_in_words(roles.covariates, table.columns.drop(used.columns).tolist())
-    return f"There is no column 'group', so this is one network.{others}\n{model.posterior_}\n{answer(model.posterior_)}"
+    start = f"There is no column 'group', so this is one network.{others}"
+    return f"{start}\n{model.posterior_}\n{answer(model.posterior_)}"
 
 
 def networks(args: Namespace, out: OutputFolder) -> tuple[str, int]:

@@ -446,7 +446,8 @@ class NetworkComparison:
 
         Returns
         -------
-        A row per group, block and statistic: the `mean`, and a 95% interval from `low` to `high`.
+        A row per group, block and statistic: the `mean`, and a 95% interval from `low` to `high`. Most of that
+        doubt is common to all groups; a matched row's `margin` is the part that is the group's own.
 
         Examples
         --------

@@ -24,7 +24,7 @@ from ..bdmcmc.plots import Blocks, block_codes
 from ..bdmcmc.posterior import edge_weights
 from .pooled import Pooled
 from .samples import MAX_GROUPS, Samples
-from .statistics import linearise
+from .statistics import SHAPES, linearise
 from ..core.parallel import run_parallel
 from ..core.tables import InputError, check_choice, chunks, spelled
 
@@ -152,7 +152,10 @@ SHUFFLES_AT_ONCE = 500  # so that their squares take little memory
 
 
 def studentised(
-    weights: np.ndarray, influences: np.ndarray, inflation: float = 1, terms: np.ndarray | None = None
+    weights: np.ndarray,
+    influences: np.ndarray,
+    inflation: float | np.ndarray = 1,
+    terms: np.ndarray | None = None,
 ) -> np.ndarray:
     "T, for each row of `weights` and column of the centred `influences`. The first row is the observed one."
     sums, squares = weights @ influences, influences**2
@@ -287,7 +290,7 @@ def linearised(pooled: Pooled, members: np.ndarray | slice = slice(None)) -> Lin
     p = len(pooled.weights)
     inside = np.ix_(*[np.arange(p)[members]] * 2)
     draws, gradients = linearise(
-        (edge_weights(draw, p)[inside] for draw in pooled.draws), pooled.weights[inside]
+        (edge_weights(draw, p)[inside] for draw in pooled.draws), pooled.likely_weights[inside]
     )
     whole = np.zeros((p, p))
     s, slopes = np.empty((len(pooled.groups), len(gradients))), np.empty((len(pooled.edges), len(gradients)))
@@ -378,6 +381,14 @@ def _local_tables(
     )
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #9c10fdc4
+def _shape_inflation(contrast: Contrast, pooled: Pooled, linear: Linearised) -> np.ndarray:
+    "What each statistic's variance is multiplied by. The last is the strength."
+    taking_part = linear.scales[pooled.groups[contrast.units], 0]
+    delta = np.ptp(taking_part) / taking_part.mean()
+    undecided = 2 * np.sum(pooled.probabilities * (1 - pooled.probabilities))
+    return contrast.inflation * np.append(np.full(len(SHAPES), 1 + 0.16 * delta**2 * undecided), 1)
+
+
 def run_tests(
     pooled: Pooled,
     contrasts: list[Contrast],
@@ -400,7 +411,7 @@ def run_tests(
         network = on_one_scale(tally.sums[:, p:].sum(axis=1))
         overall.append((tally.largest, network, abs(studentised(w, c.centred(strength), c.inflation))[:, 0]))
         terms = pooled.correction(c.by_unit(len(s)))[:, None] * slopes
-        whole.append(abs(studentised(w, c.centred(s), c.inflation, terms)))
+        whole.append(abs(studentised(w, c.centred(s), _shape_inflation(c, pooled, linear), terms)))
     floors = overall_p_values(np.array(overall))
 
     def by_largest(tables: Sequence[dict], statistics: list[np.ndarray]) -> pd.DataFrame:

@@ -79,7 +79,7 @@ PANEL = {"clustering": "clustering, C", "path_length": "path length, L", "small_
 
 
 def plot_panel(statistics: pd.DataFrame, ax: np.ndarray | None = None) -> np.ndarray:
-    "Means and intervals, from a table with `group`, `block`, `statistic`, `mean`, `low` and `high`."
+    "Means and intervals, from `group`, `block`, `statistic`, `mean`, `low`, `high` and `margin`."
     axes = new_axes(ax, (7, 6.5), nrows=3, sharex=True)
     blocks = pd.Index(statistics["block"].unique())
     n_groups = statistics["group"].nunique()
@@ -88,11 +88,14 @@ def plot_panel(statistics: pd.DataFrame, ax: np.ndarray | None = None) -> np.nda
             statistics[statistics["statistic"] == statistic].groupby("group", sort=False)
         ):
             x = blocks.get_indexer(rows["block"]) + 0.6 * (number + 0.5) / n_groups - 0.3
-            panel.vlines(x, rows["low"], rows["high"], color=colour(number))
+            panel.vlines(x, rows["low"], rows["high"], color=colour(number), lw=0.6)
+            panel.vlines(
+                x, rows["mean"] - rows["margin"], rows["mean"] + rows["margin"], color=colour(number), lw=3
+            )
             panel.plot(x, rows["mean"], "o", color=colour(number), label=plain(group))
         panel.set(ylabel=label, xlim=(-0.5, len(blocks) - 0.5))
     axes[-1].set_xticks(range(len(blocks)), map(plain, blocks), rotation=45 * (len(blocks) > 6))
     axes[-1].set_xlabel("variables")
-    axes[0].set_title("Weighted forms, which ignore a network's overall strength", fontsize=10)
+    axes[0].set_title("Weighted forms. Thin: 95% interval. Thick: the group's own noise.", fontsize=10)
     axes[0].legend(loc="upper left", bbox_to_anchor=(1, 1))
     return axes

@@ -99,6 +99,10 @@ class Pooled:
     edges: np.ndarray  # a row (i, j) for each likely edge
     corrections: np.ndarray  # (groups, edges)
 
+    @property
+    def likely_weights(self) -> np.ndarray:
+        return self.weights * (self.probabilities > 0.5)
+
     def correction(self, weights: np.ndarray) -> np.ndarray:
         "Each edge's corrections, summed over the units with these weights."
         return np.bincount(self.groups, weights) @ self.corrections

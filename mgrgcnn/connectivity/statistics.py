@@ -116,7 +116,7 @@ def node_statistics(weights: np.ndarray) -> dict[str, np.ndarray]:
 
 # %% ../../nbs/11_connectivity/03_statistics.ipynb #2c176ebb
 def linearise(draws: Iterable[np.ndarray], centre: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-    "The statistics of each draw of the weights, and their mean gradients. No shape changes along `centre`."
+    "The statistics of each draw of the weights, and their mean gradients. Shapes vary on `centre`'s edges only."
     totals = {name: np.zeros(centre.shape) for name in [*SHAPES, "strength"]}
     values = []
     for found in map(differentiate, draws):
@@ -125,5 +125,5 @@ def linearise(draws: Iterable[np.ndarray], centre: np.ndarray) -> tuple[pd.DataF
             totals[name] += gradient
     along = totals["strength"] / max(np.sum(totals["strength"] * centre), 1e-300)
     for name in SHAPES:
-        totals[name] -= np.sum(totals[name] * centre) * along
+        totals[name] = (totals[name] - np.sum(totals[name] * centre) * along) * (centre != 0)
     return pd.DataFrame(values), {name: total / len(values) for name, total in totals.items()}
