@@ -381,12 +381,12 @@ def _local_tables(
     )
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #9c10fdc4
-def _shape_inflation(contrast: Contrast, pooled: Pooled, linear: Linearised) -> np.ndarray:
+def _shape_inflation(contrast: Contrast, pooled: Pooled) -> np.ndarray:
     "What each statistic's variance is multiplied by. The last is the strength."
-    taking_part = linear.scales[pooled.groups[contrast.units], 0]
+    taking_part = pooled.noise[pooled.groups[contrast.units]]
     delta = np.ptp(taking_part) / taking_part.mean()
     undecided = 2 * np.sum(pooled.probabilities * (1 - pooled.probabilities))
-    return contrast.inflation * np.append(np.full(len(SHAPES), 1 + 0.16 * delta**2 * undecided), 1)
+    return contrast.inflation * np.append(np.full(len(SHAPES), 1 + 0.4 * delta**2 * undecided), 1)
 
 
 def run_tests(
@@ -411,7 +411,7 @@ def run_tests(
         network = on_one_scale(tally.sums[:, p:].sum(axis=1))
         overall.append((tally.largest, network, abs(studentised(w, c.centred(strength), c.inflation))[:, 0]))
         terms = pooled.correction(c.by_unit(len(s)))[:, None] * slopes
-        whole.append(abs(studentised(w, c.centred(s), _shape_inflation(c, pooled, linear), terms)))
+        whole.append(abs(studentised(w, c.centred(s), _shape_inflation(c, pooled), terms)))
     floors = overall_p_values(np.array(overall))
 
     def by_largest(tables: Sequence[dict], statistics: list[np.ndarray]) -> pd.DataFrame:

@@ -98,6 +98,7 @@ class Pooled:
     subjects: np.ndarray  # and its subject
     edges: np.ndarray  # a row (i, j) for each likely edge
     corrections: np.ndarray  # (groups, edges)
+    noise: np.ndarray  # each group's residual variance
 
     @property
     def likely_weights(self) -> np.ndarray:
@@ -149,14 +150,18 @@ def _cost_of_margins(rho: np.ndarray, n: float, n_cells: int, samples: Samples) 
     return change * ~np.outer(samples.ranked, samples.ranked)  # the copula needs no correction
 
 # %% ../../nbs/11_connectivity/02_pooled.ipynb #870c5dd0
-def _influences(Z: np.ndarray, K: np.ndarray, samples: Samples, share: float) -> Influences:
+def _influences(Z: np.ndarray, K: np.ndarray, samples: Samples, share: float) -> tuple[Influences, np.ndarray]:
+    "The influences, and each group's mean residual variance before it was scaled."
+    noise = []
     E = np.empty((*Z.shape[1:], len(Z)), np.float32)
     correlations = np.corrcoef(np.hstack(list(Z[:4])))  # a few draws are enough for a small correction
     for own, n, n_cells in _own_rows(samples, share):
         change = _cost_of_margins(correlations, n, n_cells, samples)
         E[:, own] = ((K - K @ change @ K / 2).astype(np.float32) @ Z[:, :, own]).transpose(1, 2, 0)
-        E[:, own] /= np.sqrt(np.mean(E[:, own] ** 2, axis=(1, 2), keepdims=True)).clip(1e-12)
-    return Influences.from_residuals(E, samples.rows["unit"].to_numpy())
+        variances = np.mean(E[:, own] ** 2, axis=(1, 2), keepdims=True).clip(1e-24)
+        E[:, own] /= np.sqrt(variances)
+        noise.append(np.mean(variances.ravel() / K.diagonal()))
+    return Influences.from_residuals(E, samples.rows["unit"].to_numpy()), np.array(noise)
 
 
 def _corrections(
@@ -191,7 +196,7 @@ def fit_pooled(model: BDMCMC, samples: Samples, names: pd.Index, seed: int) -> P
     run = run_to_the_end(model, chains, POOLED_DRAWS, POOLED_SLACK)
     posterior = posterior_of(run, prior, names, (*columns.in_words(), "", ""))
     Z = np.array([draw.values for draw in run.draws] if columns.is_latent else [columns.Z], np.float32)
-    influences = _influences(Z, posterior.precision_.to_numpy(), samples, columns.share)
+    influences, noise = _influences(Z, posterior.precision_.to_numpy(), samples, columns.share)
 
     probabilities = posterior.edge_probabilities_.to_numpy()
     weights = posterior.partial_correlations_.to_numpy() - np.eye(len(names))
@@ -200,4 +205,6 @@ def fit_pooled(model: BDMCMC, samples: Samples, names: pd.Index, seed: int) -> P
     corrections = _corrections(Z, samples, columns.share, influences, groups, edges)
     count = min(np.clip(GRADIENT_WORK // len(names) ** 2, 5, MOST_GRADIENTS), len(posterior.draws_))
     draws = spread_out(posterior.draws_, count)
-    return Pooled(posterior, probabilities, weights, draws, influences, groups, subjects, edges, corrections)
+    return Pooled(
+        posterior, probabilities, weights, draws, influences, groups, subjects, edges, corrections, noise
+    )

@@ -116,7 +116,7 @@ def node_statistics(weights: np.ndarray) -> dict[str, np.ndarray]:
 
 # %% ../../nbs/11_connectivity/03_statistics.ipynb #2c176ebb
 def linearise(draws: Iterable[np.ndarray], centre: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-    "The statistics of each draw of the weights, and their mean gradients. Shapes vary on `centre`'s edges only."
+    "The statistics of each draw, and their mean gradients. Shapes vary only on the edges of `centre`."
     totals = {name: np.zeros(centre.shape) for name in [*SHAPES, "strength"]}
     values = []
     for found in map(differentiate, draws):

@@ -39,15 +39,17 @@ def matched_statistics(pooled: Pooled, members: np.ndarray) -> list[pd.DataFrame
     "Each group's statistics among some nodes, from the pooled network."
     linear = linearised(pooled, members)
     departures, tables = linear.departures(pooled), []
-    doubt = abs(
-        linear.draws.mean() - pd.Series(graph_statistics(pooled.likely_weights[np.ix_(members, members)]))
+    drawn, likely = (
+        linear.draws.mean(),
+        pd.Series(graph_statistics(pooled.likely_weights[np.ix_(members, members)])),
     )
+    doubt = np.fmax(abs(drawn - likely), drawn * (1 - likely["strength"] / max(drawn["strength"], 1e-300)))
     for group, corrections in enumerate(pooled.corrections):
         own = departures[pooled.groups == group]
-        mean, terms = linear.draws.mean() + own.mean(axis=0), corrections[:, None] * linear.slopes
+        mean, terms = drawn + own.mean(axis=0), corrections[:, None] * linear.slopes
         noise = own.var(axis=0, ddof=1) * (1 / len(own) - 1 / len(departures))
         noise += (terms**2).sum(axis=0) / linear.scales[group] ** 2
-        width = ndtri(0.975) * np.sqrt(linear.draws.var(ddof=0) + noise) + doubt.fillna(mean)
+        width = ndtri(0.975) * np.sqrt(linear.draws.var(ddof=0) + noise) + doubt
         bounds = {"low": (mean - width).clip(0), "high": mean + width, "margin": ndtri(0.975) * np.sqrt(noise)}
         tables.append(pd.DataFrame({"mean": mean} | bounds))
     return tables
