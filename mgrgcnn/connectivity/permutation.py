@@ -386,7 +386,7 @@ def _shape_inflation(contrast: Contrast, pooled: Pooled) -> np.ndarray:
     taking_part = pooled.noise[pooled.groups[contrast.units]]
     delta = np.ptp(taking_part) / taking_part.mean()
     undecided = 2 * np.sum(pooled.probabilities * (1 - pooled.probabilities))
-    return contrast.inflation * np.append(np.full(len(SHAPES), 1 + 0.4 * delta**2 * undecided), 1)
+    return contrast.inflation * np.append(np.full(len(SHAPES), 1 + 0.15 * delta**2 * undecided), 1)
 
 
 def run_tests(
