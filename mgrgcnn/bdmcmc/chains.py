@@ -220,7 +220,7 @@ def first_state(data: Scatter, prior: GraphPrior, start: np.ndarray | None, rng:
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #c3066aff
 SWEEPS_PER_INVERSE = 64
-PYTHON_WORK = 1_000_000  # the operations that Python's own time between two strides is worth
+PYTHON_WORK = 500_000  # the operations that Python's own time between two strides is worth
 
 
 def cuts(first: int, last: int, step: int) -> list[int]:
@@ -244,9 +244,10 @@ class Chain:
         p = len(self.data.S)
         self.age = 0
         self.shape: tuple[int, ...] = (p, p)
-        sweep, between = p**3 // 3 + 300 * p**2 + 10_000 * p, self.data.work + PYTHON_WORK
-        self.stride = 2 ** int(np.clip(np.round(np.log2(2 * between / sweep) / 2), 0, 5))
-        self.work = sweep + between // self.stride
+        sweep, redraw = p**3 // 3 + 300 * p**2 + 10_000 * p, self.data.work + PYTHON_WORK
+        doublings = np.round(np.log2(2.5 * redraw / sweep) / 2) if self.data.work else 4
+        self.stride = 2 ** int(np.clip(doublings, 0, 5))
+        self.work = sweep + redraw // self.stride
         self.overhead = PYTHON_WORK // self.stride
 
     @holding_interrupts()
@@ -279,7 +280,8 @@ class Chain:
             if self.keeps_values and isinstance(self.data, Latent)
             else None
         )
-        return Draw(pair_numbers(graph), pairs, weights, diagonal, None, self.update.prior_width, values)
+        edges = pairs if isinstance(self.update, BirthDeath) else pair_numbers(graph)
+        return Draw(edges, pairs, weights, diagonal, None, self.update.prior_width, values)
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #7fcd9eeb
 N_LISTED = 1000
@@ -470,7 +472,7 @@ def _blocks(
     length = int(np.clip(BLOCK_WORK // chains[0].work, 8, 50_000))
     for start, stop in pairwise([*range(first, last, length), last]):
         tasks = [(chain, start, stop, thin, burn_in) for chain in chains]
-        is_slight = (stop - start) * chains[0].work < THREAD_WORK or chains[0].overhead > chains[0].work / 4
+        is_slight = (stop - start) * chains[0].work < THREAD_WORK or chains[0].overhead > chains[0].work / 2
         if len(chains) == 1 or is_slight:  # threads would only wait for each other
             results = [_block(*task) for task in tasks]
         else:
