@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.spatial.distance import squareform
-from scipy.special import gammaln, multigammaln
+from scipy.special import gammaln, logsumexp, multigammaln
 
 import mgrgcnn as mg
 from mgrgcnn.bdmcmc.model import enumerate_graphs
@@ -20,6 +20,11 @@ def chain_data(n, seed=3):
 
 def fit(X, **settings):
     return mg.BDMCMC(**{"likelihood": "gaussian", "random_state": 0, "progress": False} | settings).fit(X)
+
+
+def fixed(X, **settings):
+    """A fit under the slides' prior."""
+    return fit(X, **{"prior_width": 1, "n_draws": 100} | settings)
 
 
 def closed_form(X, log_prior, width=1):
@@ -67,14 +72,14 @@ PRIORS = [
 @pytest.mark.parametrize(("prior", "log_prior"), PRIORS)
 def test_three_variables_match_the_closed_form(algorithm, prior, log_prior):
     X = chain_data(30)
-    net = fit(X, edge_prior=prior, algorithm=algorithm, n_sweeps=20_000)
+    net = fixed(X, edge_prior=prior, algorithm=algorithm, n_sweeps=20_000)
     np.testing.assert_allclose(net.edge_probabilities_, closed_form(X, log_prior), atol=0.01)
 
 
 @pytest.mark.parametrize("width", [0.3, 2])
 def test_another_width_matches_the_closed_form(width):
     X = chain_data(30)
-    net = fit(X, edge_prior=0.5, prior_width=width, n_sweeps=20_000)
+    net = fixed(X, edge_prior=0.5, prior_width=width, n_sweeps=20_000)
     np.testing.assert_allclose(net.edge_probabilities_, closed_form(X, lambda g: 0, width), atol=0.01)
 
 
@@ -82,8 +87,56 @@ def test_five_variables_match_enumeration():
     X = mg.datasets.make_network("circle", 5, 25, strength=0.35).data.to_numpy()
     exact = mg.enumerate_gaussian(X, 0.5, 4000)
     for ratio in ("corrected", "double-mh"):
-        net = fit(X, edge_prior=0.5, ratio=ratio, n_sweeps=20_000)
+        net = fixed(X, edge_prior=0.5, ratio=ratio, n_sweeps=20_000)
         np.testing.assert_allclose(net.edge_probabilities_, exact, atol=0.015)
+
+
+def test_a_learnt_scale_matches_importance_sampling():
+    """With 20 rows b stays at 3. Each graph's evidence is then a mean over its prior with a unit diagonal."""
+    X, rng = chain_data(21, seed=5), np.random.default_rng(0)
+    n, S = 20, 20 * np.corrcoef(X.T)
+    log_scales = rng.normal(0.1, 0.3, (3000, 3))  # their prior is flat
+    scales, proposal = np.exp(log_scales), stats.norm.logpdf(log_scales, 0.1, 0.3).sum(axis=1)
+    scatters = (scales[:, :, None] * S * scales[:, None]).reshape(-1, 9)
+
+    def log_evidence(graph):
+        K = mg.sample_gwishart(graph, n_draws=2000, thin=1, random_state=0)
+        root = np.sqrt(K.diagonal(axis1=1, axis2=2))
+        R = K / root[:, :, None] / root[:, None]
+        log_determinants = np.linalg.slogdet(R)[1][:, None] + 2 * log_scales.sum(axis=1)
+        return logsumexp(n / 2 * log_determinants - R.reshape(-1, 9) @ scatters.T / 2 - proposal)
+
+    net = fit(X, edge_prior=0.5, n_sweeps=20_000, n_draws=100)
+    np.testing.assert_allclose(net.edge_probabilities_, enumerate_graphs(log_evidence, 3), atol=0.02)
+    assert net.prior_width_ == 1
+
+
+@pytest.mark.parametrize("b", [5, 25])
+def test_the_width_of_a_known_prior_is_learnt(b):
+    rng = np.random.default_rng(0)
+    K = mg.sample_gwishart(
+        squareform(rng.random(780) < 0.2), b, np.diag(np.geomspace(1, 50, 40)), random_state=0
+    )
+    net = fit(rng.multivariate_normal(np.zeros(40), np.linalg.inv(K[0]), 3000), n_sweeps=200)
+    assert 2 + net.prior_width_**-2 == pytest.approx(b, rel=0.3)
+
+
+def test_intervals_cover_weak_edges_that_the_slides_prior_calls_absent():
+    rng = np.random.default_rng(0)
+    true = rng.normal(0, 0.11, 190) * (rng.random(190) < 0.45)
+    X = rng.multivariate_normal(np.zeros(20), np.linalg.inv(np.eye(20) - squareform(true)), 400)
+    covered, absent = {}, {}
+    for width in (None, 1):
+        table = fit(X, prior_width=width, n_sweeps=400).evidence()
+        table["true"] = squareform(true)[
+            table["source"].str[1:].astype(int), table["target"].str[1:].astype(int)
+        ]
+        edges = table.query("true != 0")
+        covered[width], absent[width] = (
+            edges.eval("low <= true <= high").mean(),
+            (edges["evidence"] == "absent").sum(),
+        )
+    assert covered[None] > 0.85 > covered[1] and absent[None] == 0
 
 
 def sampled_densities(p, **settings):
@@ -96,6 +149,12 @@ def sampled_densities(p, **settings):
 )
 def test_no_data_give_the_prior_back(ratio, low, high):
     assert low < sampled_densities(24, edge_prior=0.25, ratio=ratio, n_sweeps=100).mean() / 0.25 < high
+
+
+def test_no_data_give_a_narrow_prior_back():
+    assert sampled_densities(24, edge_prior=0.4, prior_width=0.2, n_sweeps=200).mean() == pytest.approx(
+        0.4, rel=0.03
+    )
 
 
 def test_a_learnt_density_comes_back_uniform():
@@ -178,7 +237,7 @@ def test_two_binary_items_match_the_tetrachoric_likelihood():
     same = 0.5 + np.arcsin(rho) / np.pi
     likelihood = np.exp(230 * np.log(2 * same) + 170 * np.log(2 - 2 * same))
     factor = np.trapezoid(likelihood, rho) / np.pi  # W(3, I) has this density near 0, at unit variances
-    net = fit(X, likelihood="auto", edge_prior=0.2, n_sweeps=6000, n_jobs=1)
+    net = fixed(X, likelihood="auto", edge_prior=0.2, n_sweeps=16_000, n_draws=1000, n_jobs=1)
     assert net.edge_probabilities_.iloc[0, 1] == pytest.approx(factor / (factor + 4), abs=0.05)
     drawn = np.array([weights[0, 1] for weights in net.weight_draws()])
     assert drawn[drawn != 0].mean() == pytest.approx(np.average(rho, weights=likelihood), abs=0.02)

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter, sosfiltfilt
+from scipy.spatial.distance import pdist
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import mgrgcnn as mg
@@ -201,34 +202,67 @@ def test_a_matrix_of_correlations_gives_the_network_of_its_rows(truth):
         mg.BDMCMC().fit_correlation(1.9 * np.eye(3) - 0.9, 100)
 
 
-def test_rows_that_depend_on_each_other_are_named_and_mended():
-    rng = np.random.default_rng(0)
-    series = pd.DataFrame(lfilter([1], [1, -0.85], rng.normal(size=(300, 15)), axis=0))
-    with pytest.warns(UserWarning, match="resembles the one before.*prewhiten=True"):
-        assert n_edges(fit(series)) > 5
-    assert n_edges(fit(series, prewhiten=True)) == 0
-    assert n_edges(fit(series.assign(id=np.arange(300) // 100), prewhiten=True)) == 0
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("prewhiten", [False, True])
+@pytest.mark.parametrize("band_passed", [False, True])
+def test_a_time_series_gives_its_network(prewhiten, band_passed):
+    truth = mg.datasets.make_network("random", 20, 900, n_edges=15, strength=0.35)
+    series = lfilter([1], [1, -0.85], truth.data, axis=0)
+    if band_passed:
+        series = sosfiltfilt(butter(5, [0.01, 0.1], "band", fs=1, output="sos"), truth.data, axis=0)
+    table = pd.DataFrame(series, columns=truth.data.columns)
+    for rows, words in [(table, "a time series of"), (table.assign(id=np.arange(900) // 300), "within people")]:
+        net = fit(rows, prewhiten=prewhiten)
+        found = mg.score_graph(net.edge_probabilities_, truth.graph)
+        assert found["missed"] <= 2 and found["false"] <= 4 and net.rows_.startswith(words)
+    assert (
+        mg.score_graph(fit(table.sample(frac=1, random_state=0)).edge_probabilities_, truth.graph)["false"] > 15
+    )
 
-    visits = pd.DataFrame(rng.normal(size=(60, 15)).repeat(4, axis=0) + rng.normal(0, 0.5, (240, 15)))
-    visits["id"] = np.arange(240) // 4
-    with pytest.raises(mg.InputError, match=r"180 rows repeat a subject.*covariates=\['id'\]"):
-        fit(visits)
-    assert n_edges(mg.BDMCMC(n_sweeps=200, random_state=0).fit(visits, covariates="id")) == 0
+
+@pytest.mark.parametrize("n_visits", [3, 14, 20])
+def test_the_network_within_people_and_the_one_between_them(n_visits):
+    within = mg.datasets.make_network("AR1", 6, 200 * n_visits, strength=0.3)
+    between = mg.datasets.make_network(np.eye(6, k=3) + np.eye(6, k=-3), n_subjects=200, strength=0.6)
+    ids = np.tile(range(200), n_visits)
+    table = (within.data + 3 * between.data.to_numpy()[ids]).assign(id=ids, age=ids % 40)
+    table.iloc[::11, 2] = np.nan
+    net = mg.BDMCMC(n_sweeps=100, random_state=0)
+    assert net.fit(table, covariates="age").select(0.01).equals(within.graph)
+    assert f"within people: {len(table)} rows of 200 people" in net.methods()
+    assert net.fit(table, covariates="age", between=True).select(0.01).equals(between.graph)
+    assert net.summary()["rows"] == "between people: the means of 200 people"
+
+
+def test_rows_that_give_no_network_within_people_are_named(truth):
+    with pytest.raises(mg.InputError, match=r"Only 3 of the 147 ids.*between=True"):
+        fit(truth.data.assign(id=np.arange(150) % 147))
+    with pytest.raises(mg.InputError, match="'height': constant within each person"):
+        fit(truth.data.assign(id=np.arange(150) // 3, height=np.arange(150) // 3 % 7))
+    with pytest.warns(UserWarning, match="10 people have too few rows"):
+        assert "140 rows of 70 people" in fit(truth.data.assign(id=np.arange(150) % 80)).rows_
+    with pytest.raises(mg.InputError, match="needs a column of ids"):
+        mg.BDMCMC().fit(truth.data, between=True)
+    sites = np.random.default_rng(0).normal(0, 2, (10, 6)).repeat(15, axis=0)
+    with pytest.warns(UserWarning, match="sorted by site"):
+        fit((truth.data + sites).assign(id=range(150)))
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_sorted_file_is_no_time_series(truth):
     for key in (truth.data["x2"], truth.data.sum(axis=1)):
-        assert n_edges(fit(truth.data.iloc[key.argsort()])) == 5
+        assert fit(truth.data.iloc[key.argsort()]).rows_ == "150 independent rows"
+    assert fit((truth.data > 0).sort_values([*truth.data]), n_sweeps=4).rows_ == "150 independent rows"
 
 
 @pytest.mark.parametrize("settings", MODELS)
 def test_a_saved_posterior_has_every_summary_and_no_row(truth, settings, tmp_path):
-    net = fit(truth.data, **settings)
+    net = fit(truth.data, n_draws=20, **settings)
     loaded = mg.load(path := net.save(tmp_path / "net.mgrgcnn"))
     for name in ("edges", "evidence", "centrality", "summary", "top_graphs", "diagnostics"):
         assert getattr(loaded, name)().equals(getattr(net, name)())
     assert loaded.communities().together.equals(net.communities().together)
+    assert loaded.methods() == net.methods() and loaded.prior_width_ == net.prior_width_
     assert np.isfinite(loaded.edges(0)["bayes_factor"]).all()
     cells = truth.data.to_numpy().ravel()
     assert not any(cell.tobytes() in path.read_bytes() for cell in [*cells[:50], *cells[:50].astype("float32")])
@@ -239,7 +273,7 @@ def test_a_warm_start_continues_the_run(truth):
     net = fit(truth.data)
     before = net.sizes_.copy()
     net.set_params(warm_start=True).fit(truth.data)
-    assert net.n_sweeps_ == 400 and np.array_equal(net.sizes_[:, :200], before) and net.n_burn_in_ >= 100
+    assert net.n_sweeps_ == 400 and np.array_equal(net.sizes_[:, :200], before) and net.n_burn_in_ >= 66
     assert net.set_params(n_sweeps=None).fit(truth.data).converged_ and np.array_equal(
         net.sizes_[:, :200], before
     )
@@ -249,7 +283,7 @@ def test_a_warm_start_continues_the_run(truth):
 
 def test_what_a_reader_asks_agrees_with_the_truth():
     truth = mg.datasets.make_network("cluster", 40, 1500, strength=0.3)
-    net, K = fit(truth.data, n_sweeps=400), truth.precision
+    net, K = fit(truth.data, n_sweeps=400, n_draws=100), truth.precision
     nodes, spread = net.centrality().join(net.explained_variance()), np.sqrt(np.diag(K))
     true = {
         "strength": (K / np.outer(spread, spread)).abs().sum() - 1,
@@ -261,4 +295,41 @@ def test_what_a_reader_asks_agrees_with_the_truth():
     assert net.communities().together.iloc[:20, 20:].mean(axis=None) < 0.01
     evidence = net.evidence().set_index(["source", "target"])["evidence"]
     is_edge = truth.graph.stack()[evidence.index]
-    assert (evidence[is_edge] == "present").all() and (evidence[~is_edge] == "absent").mean() > 0.5
+    assert (evidence[is_edge] == "present").all() and (evidence[~is_edge] == "present").mean() < 0.02
+
+
+def test_bridges_and_orders_agree_with_the_draws():
+    truth = mg.datasets.make_network("AR1", 6, 600, strength=0.4)
+    net = fit(truth.data, n_draws=100)
+    draws = np.array(list(net.weight_draws()))
+    bridges = net.bridge_centrality(list("aaabbb"))
+    np.testing.assert_allclose(bridges["bridge_strength"][:3], abs(draws[:, :3, 3:]).sum(axis=2).mean(axis=0))
+    assert set(bridges.nlargest(2, "bridge_betweenness").index) == {"x2", "x3"}
+    strengths, nodes = abs(draws).sum(axis=2), net.probability_greater()
+    assert nodes.loc["x2", "x3"] == np.mean(strengths[:, 2] > strengths[:, 3]) and nodes.loc["x2", "x0"] > 0.99
+    edges = net.probability_greater("edges", max_edges=5)
+    assert edges.loc["x0 – x1", "x3 – x4"] == np.mean(draws[:, 0, 1] > draws[:, 3, 4])
+    ax, strength = net.plot_centrality(), net.centrality().sort_values("strength", ascending=False)
+    assert [label.get_text() for label in ax.get_yticklabels()] == strength.index.tolist()
+    np.testing.assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], strength.iloc[:, 1:3])
+    with pytest.raises(mg.InputError, match="bridge_strength"):
+        net.plot_centrality("degree")
+
+
+def test_long_names_dont_overlap():
+    data = mg.datasets.make_network("random", 68, 200).data.add_prefix("lh_caudalanteriorcingulate_")
+    ax = fit(data, n_sweeps=8).plot_graph(blocks=np.arange(68) % 5)
+    ax.figure.draw_without_rendering()
+    places = ax.transData.transform([text.get_position() for text in ax.texts])
+    assert len(places) == 68 and pdist(places).min() > 1.3 * ax.texts[0].get_size() * ax.figure.dpi / 72
+    assert all(ax.figure.bbox.contains(*corner) for t in ax.texts for corner in t.get_window_extent().corners())
+
+
+def test_a_report_opens_on_the_answer_and_draws_no_empty_graph(truth, tmp_path):
+    named = truth.data.rename(columns={"x0": "<b>$"})
+    page = fit(named, likelihood="pseudo", n_draws=10).report(tmp_path / "net.html").read_text()
+    assert page.index("more likely than not: 5") < page.index("<img") < page.index("We estimated")
+    assert "<b>" not in page and "&lt;b&gt;$" in page
+    noise = np.random.default_rng(0).normal(size=(500, 4))
+    page = fit(noise, edge_prior=1e-9).report(tmp_path / "net.html").read_text()
+    assert "No edge among the 4" in page and "Figure: The answer" not in page

@@ -143,12 +143,25 @@ def test_networks(run, tmp_path):
     study.table.rename(columns={"volume_L0": "$x_$"}).to_csv("regions.csv", index=False)
     study.nodes.rename(index={"volume_L0": "$x_$"}, columns={"lobe": "block"}).to_csv("nodes.csv")
     assert (
-        run("networks regions.csv --drop education --nodes nodes.csv --permutations 19 --jobs 1 --out out") == 0
+        run(
+            "networks regions.csv --drop education --nodes nodes.csv --permutations 19 --max-sweeps 20 --out out"
+        )
+        == 0
     )
     assert (
         len(pd.read_csv("out/summary.csv")) == 8
         and (tmp_path / "out/networks.html").read_text().count("<img") == 7
     )
+
+
+def test_one_network(run, capsys):
+    truth = mg.datasets.make_network("AR1", 4, 300)
+    truth.data.assign(patient=np.arange(300) // 3, age=np.arange(300) % 41).to_csv("items.csv", index=False)
+    assert run("networks items.csv --id patient --max-sweeps 40") == 0
+    printed = capsys.readouterr().out
+    assert "Adjusted for age." in printed and "within people: 300 rows of 100 people" in printed
+    assert visible() == {"network.html", "network.mgrgcnn", "network.graphml", "edges.csv", "nodes.csv"}
+    assert mg.load("results/network.mgrgcnn").select(0.01).equals(truth.graph)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +174,8 @@ def test_networks(run, tmp_path):
         ("evaluate scores.csv --models magic", "'magic'"),
         ("predict scores.csv --model scores.csv", "isn't a model"),
         ("predict scores.csv --id scanner", "repeat a subject"),
-        ("networks scores.csv", "'group'"),
+        ("networks scores.csv --group arm", "'arm'"),
+        ("networks scores.csv --trend", "no column 'group'"),
         ("predict scores.csv --out scores.csv/inner", "should be a folder"),
         ("predict scores.csv --horizons 5", "needs a time to an event"),
         ("predict scores.csv --positive 7", "not a value of the outcome"),
@@ -336,7 +350,7 @@ def test_a_study_is_replaced_whole_and_only_once_the_new_one_is_ready(run, cohor
 def regions(names):
     sizes = dict.fromkeys(names, 40)
     mg.datasets.make_brain_study(6, sizes=sizes).table.to_csv("regions.csv", index=False)
-    return "networks regions.csv --variables volume_L0 volume_L1 volume_L2 --permutations 3 --jobs 1"
+    return "networks regions.csv --variables volume_L0 volume_L1 volume_L2 --permutations 3 --max-sweeps 20"
 
 
 def test_networks_survive_a_narrow_console_and_leave_no_stale_graph(run, monkeypatch):

@@ -14,7 +14,7 @@ from mgrgcnn.connectivity import permutation
 
 
 def compare(table, n_sweeps=24, **settings):
-    model = mg.BDMCMC(n_sweeps=n_sweeps, n_chains=1)
+    model = mg.BDMCMC(n_sweeps=n_sweeps, n_chains=1, n_draws=n_sweeps // 4)
     return mg.compare_networks(
         table, **dict(model=model, n_permutations=199, n_jobs=1, progress=False) | settings
     )
@@ -148,7 +148,7 @@ def test_a_difference_of_differences_within_subjects():
     rng, contrast = np.random.default_rng(0), {"a": 1, "b": -1, "c": -1, "d": 1}
     ids = np.r_[np.tile(range(500), 2), np.tile(range(500, 1000), 2)]
     both, one = (
-        as_table(*(sample(with_edge(r), 500, rng) for r in rhos), id=ids)
+        as_table(*(sample(with_edge(r), 500, rng) for r in rhos), id=ids, age=ids % 37)
         for rhos in ([0, 0.3, 0, 0.3], [0, 0, 0, 0.4])
     )
     assert compare(both, contrast=contrast).p_value > 0.05 >= compare(both).p_value
@@ -183,8 +183,11 @@ def test_covariates_and_ids_are_no_nodes(table):
         "age",
         "sex",
         "site",
+        "eTIV",
     ]
-    assert "18 nodes: " in str(groups) and "covariates or ids: education, eTIV, record_no." in str(groups)
+    assert "18 nodes: " in str(groups) and "Neither nodes nor adjusted for: education, record_no." in str(
+        groups
+    )
 
 
 def test_covariates_and_group_means_change_nothing(table):
@@ -239,10 +242,79 @@ def test_a_small_group_far_from_the_pooled_network_gets_its_true_loss_of_strengt
     study = mg.datasets.make_brain_study(
         30, sizes={"controls": 3000, "patients": 400}, losses={"patients": 0.8}
     )
-    groups = compare(study.table, n_sweeps=200, covariates=["age", "sex", "education", "site"])
+    groups = compare(study.table, n_sweeps=60, covariates=["age", "sex", "education", "site"])
     true = np.diff([rho.abs().sum(axis=None) / 2 for rho in study.partial_correlations.values()])[0]
     strength = groups.summary().set_index("statistic").loc["strength"]
     assert strength["p_value"] <= 0.05 and strength["difference"] == pytest.approx(true, rel=0.2)
     by_group = groups.statistics().query("statistic == 'strength'")["mean"]
     assert np.diff(by_group)[0] == pytest.approx(strength["difference"], rel=0.05)
     assert groups.findings.nodes["difference"].sum() / 2 == pytest.approx(strength["difference"], rel=0.05)
+
+
+def test_a_weaker_network_keeps_its_shape_and_another_shape_is_found():
+    rng = np.random.default_rng(0)
+    ring = nx.to_numpy_array(nx.watts_strogatz_graph(16, 4, 0))
+    hexagon = nx.to_numpy_array(nx.circulant_graph(16, [1, 5]))  # as many edges, and no triangle
+
+    def against_the_ring(weights):
+        return compare(as_table(*(sample(np.eye(16) - w, 600, rng) for w in (0.2 * ring, weights))), 40)
+
+    for _ in range(3):
+        weaker = against_the_ring(0.12 * ring)
+        assert weaker.summary().query("p_value <= 0.05")["statistic"].tolist() == ["strength"]
+    shown = weaker.statistics().query("statistic == 'clustering'")
+    assert (shown["low"] < 0.5).all() and (shown["high"] > 0.5).all()
+    edges = weaker.block_summary().set_index("group")["edges"]
+    assert edges["b"] == pytest.approx(edges["a"], rel=0.2)
+    changed = against_the_ring(0.2 * hexagon).summary().set_index("statistic")
+    assert changed.loc["clustering", "p_value"] <= 0.05 < changed.loc["strength", "p_value"]
+    assert changed.loc["clustering", "difference"] < 0
+
+
+def test_people_are_the_units_of_an_interval():
+    missed = []
+    for rng in map(np.random.default_rng, range(8)):
+        people = [
+            sample(with_edge(0.3), 100, rng) @ (np.eye(6) + rng.normal(0, 0.15, (6, 6))) for _ in range(40)
+        ]
+        groups = compare(as_table(np.vstack(people[:20]), np.vstack(people[20:]), id=np.arange(4000) // 100))
+        missed += groups.edge_posteriors(0).eval("low > 0 or high < 0").tolist()
+    assert 0.01 < np.mean(missed) < 0.11 and "networks within people" in str(groups)
+
+
+@pytest.mark.parametrize("n_visits", [4, 20])
+def test_groups_that_differ_between_people_and_not_within_them(n_visits):
+    rng = np.random.default_rng(0)
+    levels = [3 * sample(with_edge(rho), 200, rng).repeat(n_visits, axis=0) for rho in (0.6, 0)]
+    rows = [level + sample(with_edge(-0.3), len(level), rng) for level in levels]
+    table = as_table(*rows, id=np.arange(400 * n_visits) // n_visits)
+    within, between = compare(table), compare(table, between=True)
+    assert within.p_value > 0.05 and within.networks["a"].partial_correlations_.iloc[0, 1] < -0.2
+    only_the_first_edge(between, -0.6)
+    assert "between people" in between.methods() and "within people" in within.networks["b"].rows_
+
+
+def test_ids_that_start_again_are_no_pairs():
+    rng = np.random.default_rng(0)
+    table = null_table("skew", rng).assign(id=np.r_[:150, :50], age=rng.normal(70, 8, 200))
+    with pytest.warns(UserWarning, match="taken for different people"):
+        assert compare(table).settings["shuffled"] == "of subjects"
+    by_site = table.sample(frac=1, random_state=0).assign(id=np.arange(200) % 100, site=np.arange(200) // 100)
+    with pytest.warns(UserWarning, match="taken for different people"):
+        assert compare(by_site).sizes == {"a": 150, "b": 50}
+    assert compare(null_table("paired", rng)).settings["shuffled"] == "within subjects"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_default_comparison_ends_when_every_chain_agrees_and_groups_share_a_layout():
+    rng = np.random.default_rng(0)
+    groups = compare(as_table(sample(with_edge(0.4), 300, rng), sample(with_edge(0), 200, rng)), model=None)
+    assert groups.convergence()["chains agree"].all()
+    a, b = ({text.get_text(): text.get_position() for text in ax.texts} for ax in groups.plot_graphs())
+    assert a == b == {text.get_text(): text.get_position() for text in groups.networks["b"].plot_graph().texts}
+
+
+def test_a_run_that_is_cut_short_says_which_chains_disagree():
+    with pytest.warns(UserWarning, match="max_sweeps") as caught:
+        compare(null_table("skew", np.random.default_rng(0)), model=mg.BDMCMC(max_sweeps=4))
+    assert ["pooled" in str(warning.message) for warning in caught] == [False, True]

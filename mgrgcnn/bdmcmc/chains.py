@@ -525,7 +525,7 @@ def sample(
     "Extend a run by `n_sweeps`, or until its chains agree."
     ends = stage_ends(chains[0].work, n_sweeps, max_sweeps, run.n_sweeps)
     run.interrupted = False
-    with one_thread(), progress_bar("sweeps", ends[-1] - run.n_sweeps, progress) as bar:
+    with one_thread(), progress_bar("sweeps", n_sweeps or 0, progress) as bar:
         for last in ends:
             try:
                 _add_stage(run, chains, last, n_draws, n_jobs, bar)
@@ -538,7 +538,6 @@ def sample(
                 stage.draws = {sweep: draws for sweep, draws in stage.draws.items() if sweep % run.thin == 0}
             is_free = n_sweeps is None and len(run.stages) >= 3
             if run.interrupted or (is_free and agree(*run.disagreement(), slack)):
-                bar.total = bar.n
                 break
     if not any(stage.draws for stage in run.stages):  # the run is shorter than the gap between draws
         run.stages[-1].draws[run.n_sweeps] = tuple(chain.draw() for chain in chains)

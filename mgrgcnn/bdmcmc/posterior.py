@@ -285,12 +285,14 @@ def some_weights(posterior: Posterior, most: int = 400) -> Iterator[np.ndarray]:
 
 
 def named_blocks(posterior: Posterior, blocks: Blocks) -> pd.Series:
-    "Each variable's block, block by block; by default its community."
+    "Each variable's block, in the order for a legend; by default its community."
     if blocks is None:
         labels = posterior.communities().labels.sort_values(kind="stable")
         return labels.map("community {}".format).where(labels.duplicated(keep=False), "on their own")
     codes, names = plots.block_codes(blocks, posterior.variables)
-    return pd.Series(names[codes], posterior.variables)
+    found = pd.Series(names[codes], posterior.variables)
+    is_ordered = isinstance(blocks, pd.Series) and set(blocks.index) == set(found.index)
+    return found[pd.Series(blocks).index] if is_ordered else found
 
 
 def node_draws(posterior: Posterior, bridge: bool, blocks: Blocks = None) -> list[dict[str, np.ndarray]]:
@@ -365,7 +367,7 @@ def methods(posterior: Posterior) -> str:
         f"We estimated a Bayesian graphical model of {len(posterior.variables)} variables{rows}. The "
         f"likelihood was {posterior.likelihood_} ({posterior.columns_}). {posterior.method_}{width} There were "
         f"{len(posterior.sizes_)} × {posterior.n_sweeps_} sweeps, of which the first {posterior.n_burn_in_} of "
-        f"each chain were dropped, and its estimates of the edge probabilities differed by "
+        f"each were dropped, and the chains' edge probabilities differed by "
         f"{posterior.rms_difference_:.3f} (root mean square). We report the edges whose posterior probability "
         "is over one half, with 95% credible intervals that are averaged over graphs."
     )

@@ -90,7 +90,11 @@ def plot_panel(statistics: pd.DataFrame, ax: np.ndarray | None = None) -> np.nda
             x = blocks.get_indexer(rows["block"]) + 0.6 * (number + 0.5) / n_groups - 0.3
             panel.vlines(x, rows["low"], rows["high"], color=colour(number), lw=0.6)
             panel.vlines(
-                x, rows["mean"] - rows["margin"], rows["mean"] + rows["margin"], color=colour(number), lw=3
+                x,
+                (rows["mean"] - rows["margin"]).clip(0),
+                rows["mean"] + rows["margin"],
+                color=colour(number),
+                lw=3,
             )
             panel.plot(x, rows["mean"], "o", color=colour(number), label=plain(group))
         panel.set(ylabel=label, xlim=(-0.5, len(blocks) - 0.5))

@@ -46,7 +46,7 @@ def matched_statistics(pooled: Pooled, members: np.ndarray) -> list[pd.DataFrame
     doubt = np.fmax(abs(drawn - likely), drawn * (1 - likely["strength"] / max(drawn["strength"], 1e-300)))
     for group, corrections in enumerate(pooled.corrections):
         own = departures[pooled.groups == group]
-        mean, terms = drawn + own.mean(axis=0), corrections[:, None] * linear.slopes
+        mean, terms = (drawn + own.mean(axis=0)).clip(0), corrections[:, None] * linear.slopes
         noise = own.var(axis=0, ddof=1) * (1 / len(own) - 1 / len(departures))
         noise += (terms**2).sum(axis=0) / linear.scales[group] ** 2
         width = ndtri(0.975) * np.sqrt(linear.draws.var(ddof=0) + noise) + doubt
