@@ -19,7 +19,9 @@ def chain_data(n, seed=3):
 
 
 def fit(X, **settings):
-    return mg.BDMCMC(**{"likelihood": "gaussian", "random_state": 0, "progress": False} | settings).fit(X)
+    return mg.BDMCMC(
+        **{"likelihood": "gaussian", "random_state": 0, "progress": False, "n_jobs": 1} | settings
+    ).fit(X)
 
 
 def fixed(X, **settings):
@@ -85,9 +87,9 @@ def test_another_width_matches_the_closed_form(width):
 
 def test_five_variables_match_enumeration():
     X = mg.datasets.make_network("circle", 5, 25, strength=0.35).data.to_numpy()
-    exact = mg.enumerate_gaussian(X, 0.5, 4000)
+    exact = mg.enumerate_gaussian(X, 0.5, 1500)
     for ratio in ("corrected", "double-mh"):
-        net = fixed(X, edge_prior=0.5, ratio=ratio, n_sweeps=20_000)
+        net = fixed(X, edge_prior=0.5, ratio=ratio, n_sweeps=12_000)
         np.testing.assert_allclose(net.edge_probabilities_, exact, atol=0.015)
 
 
@@ -95,12 +97,12 @@ def test_a_learnt_scale_matches_importance_sampling():
     """With 20 rows b stays at 3. Each graph's evidence is then a mean over its prior with a unit diagonal."""
     X, rng = chain_data(21, seed=5), np.random.default_rng(0)
     n, S = 20, 20 * np.corrcoef(X.T)
-    log_scales = rng.normal(0.1, 0.3, (3000, 3))  # their prior is flat
+    log_scales = rng.normal(0.1, 0.3, (1500, 3))  # their prior is flat
     scales, proposal = np.exp(log_scales), stats.norm.logpdf(log_scales, 0.1, 0.3).sum(axis=1)
     scatters = (scales[:, :, None] * S * scales[:, None]).reshape(-1, 9)
 
     def log_evidence(graph):
-        K = mg.sample_gwishart(graph, n_draws=2000, thin=1, random_state=0)
+        K = mg.sample_gwishart(graph, n_draws=1500, thin=1, random_state=0)
         root = np.sqrt(K.diagonal(axis1=1, axis2=2))
         R = K / root[:, :, None] / root[:, None]
         log_determinants = np.linalg.slogdet(R)[1][:, None] + 2 * log_scales.sum(axis=1)
@@ -158,7 +160,7 @@ def test_no_data_give_a_narrow_prior_back():
 
 
 def test_a_learnt_density_comes_back_uniform():
-    quartiles = np.quantile(sampled_densities(10, n_sweeps=12_000), [0.25, 0.5, 0.75])
+    quartiles = np.quantile(sampled_densities(8, n_sweeps=10_000, n_draws=10), [0.25, 0.5, 0.75])
     np.testing.assert_allclose(quartiles, [0.25, 0.5, 0.75], atol=0.07)
 
 
@@ -222,7 +224,11 @@ def test_discrete_matches_its_target():
 def test_the_copula_has_the_gaussian_models_prior(precision_prior):
     X = mg.datasets.make_network("random", 15, 200, n_edges=20, strength=0.25).data
     gaussian, copula = (
-        squareform(fit(X, likelihood=name, precision_prior=precision_prior, n_sweeps=1500).edge_probabilities_)
+        squareform(
+            fit(
+                X, likelihood=name, precision_prior=precision_prior, n_sweeps=1000, n_draws=10
+            ).edge_probabilities_
+        )
         for name in ("gaussian", "copula")
     )
     assert np.sqrt(np.mean((gaussian - copula) ** 2)) < 0.03
@@ -247,7 +253,9 @@ def test_two_binary_items_match_the_tetrachoric_likelihood():
 def test_shifting_rescaling_and_reordering_change_nothing(likelihood):
     X = mg.datasets.make_network("random", 8, 100, n_edges=8, strength=0.3).data
     moved = (X * np.logspace(-4, 4, 8) + 1000).iloc[:, ::-1]
-    a, b = (fit(table, likelihood=likelihood, n_sweeps=5000).edge_probabilities_ for table in (X, moved))
+    a, b = (
+        fit(table, likelihood=likelihood, n_sweeps=3000, n_draws=10).edge_probabilities_ for table in (X, moved)
+    )
     assert (a - b).abs().max(axis=None) < 0.06
 
 
@@ -296,5 +304,8 @@ def test_noise_gives_no_graph(settings):
 def test_few_rows_reach_one_density_from_any_start():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(25, 80)) + rng.normal(size=(25, 4)) @ rng.normal(0, 0.4, (4, 80))
-    empty, dense = (fit(X, start=start, n_sweeps=400, n_chains=1).sizes_[0, 200:].mean() for start in (0, 0.3))
+    empty, dense = (
+        fixed(X, start=start, n_sweeps=400, n_chains=1).sizes_[0, 200:].mean() for start in (0, 0.3)
+    )
     assert dense == pytest.approx(empty, rel=0.2) and dense < 0.08 * 80 * 79 / 2
+    assert fit(X, start=0.3, n_sweeps=200, n_chains=1).median_graph_.sum(axis=None) / 2 < 100

@@ -133,13 +133,13 @@ def test_an_interrupt_keeps_the_draws(truth, monkeypatch):
     monkeypatch.setattr(chains, "_block", interrupted)
     with pytest.warns(ConvergenceWarning, match="Interrupted after 500"):
         net = fit(truth.data, n_sweeps=800)
-    assert net.n_burn_in_ == 200 and net.median_graph_.equals(truth.graph) and len(net.draws_) > 100
+    assert net.n_burn_in_ == 200 and net.select(0.01).equals(truth.graph) and len(net.draws_) > 100
 
 
 def test_a_model_offers_and_documents_what_its_posterior_has(truth):
     net, offered = (
         fit(truth.data),
-        [name for name in dir(Posterior) if getattr(getattr(Posterior, name), "__doc__", None)],
+        [name for name in dir(Posterior) if callable(getattr(Posterior, name))],
     )
     for name in (name for name in offered if not name.startswith("_")):
         assert getattr(mg.BDMCMC, name).__doc__ == getattr(Posterior, name).__doc__

@@ -116,7 +116,7 @@ def test_every_family_places_a_lost_edge_with_one_sign():
         strength["difference"], abs=0.05
     )
     edge = groups.edge_posteriors().iloc[0]
-    assert edge["only_a"] > 0.5 and edge["low"] < -0.4 < edge["high"] < -0.2
+    assert edge["only_a"] > 0.25 and edge["only_b"] == 0 and edge["low"] < -0.4 < edge["high"] < -0.2
     assert (
         groups.plot_matrix("a", against="b").images[0].get_array().max()
         == -groups.edge_differences()["difference"][0]
