@@ -139,7 +139,7 @@ def successor(edges: Edges, present: np.ndarray, rng: np.random.Generator) -> in
     return pick(weight, rng.random() * total)
 
 # %% ../../nbs/10_bdmcmc/03_birth_death.ipynb #dd72a795
-NODES_PER_SWAP = 600  # in a large graph a visit costs far more than a swap, so it makes several
+NODES_PER_SWAP = 300  # in a large graph a visit costs far more than a swap, so it makes several
 
 
 @inner_kernel

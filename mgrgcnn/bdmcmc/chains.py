@@ -449,7 +449,7 @@ def agree(rms: float, largest: float, slack: float = 1) -> bool:
     return rms <= slack * RMS_TOLERANCE and largest <= slack * MAX_TOLERANCE
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #1365f1a5
-BLOCK_WORK = 4e9  # operations between two looks at Ctrl-C: under a second
+BLOCK_WORK = 4e9  # operations between two looks at Ctrl-C: about a second
 THREAD_WORK = 3e7  # with less, starting threads costs more than they save
 
 
@@ -487,25 +487,26 @@ FIRST_STAGE_WORK = 1e8
 
 
 def stage_ends(work: int, n_sweeps: int | None, max_sweeps: int | None, done: int = 0) -> list[int]:
-    "The sweep at which each new stage ends. Cheap problems start with longer stages, for precision."
+    "The sweeps at which to look at the run. Cheap problems start with longer steps, for precision."
     if n_sweeps is not None:
         total = done + n_sweeps
         return sorted(end for end in {total // 4, 5 * total // 8, total} if end > done)
     cap = max_sweeps or int(np.clip(BUDGET / work, 500, 50_000))
     first_length = max(1, min(int(np.clip(FIRST_STAGE_WORK / work, 30, 6000)), cap // 4))
-    ends = [(4 * done + 2) // 3 if done else first_length]
+    ends = [done or first_length]
     while ends[-1] < done + cap:
-        ends.append((4 * ends[-1] + 2) // 3)
-    return [*ends[:-1], done + cap]
+        ends.append(ends[-1] + max(ends[-1] // 12, first_length // 3, 1))
+    return [end for end in ends[:-1] if end > done] + [done + cap]
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #4fa56613
-def _add_stage(run: Run, chains: list, last: int, n_draws: int, n_jobs: int | None, bar: tqdm) -> None:
+def _extend(run: Run, chains: list, last: int, n_draws: int, n_jobs: int | None, bar: tqdm) -> None:
     "Advance to sweep `last`, with draws far enough apart for `n_draws` to span the run."
     room = min(n_draws, MAX_STORED_ENTRIES // chains[0].draw().n_entries) // len(chains)
     while (last - max(run.n_burn_in, last // 6)) / run.thin > max(room, 1):
         run.thin *= 2
+    is_short = bool(run.stages) and 4 * run.stages[-1].sizes.shape[1] < run.n_sweeps
     for count, block in enumerate(_blocks(chains, run.n_sweeps, last, run.thin, not run.n_sweeps, n_jobs)):
-        if count:
+        if count or is_short:
             run.stages[-1] = run.stages[-1].then(block)
         else:
             run.stages.append(block)
@@ -528,7 +529,7 @@ def sample(
     with one_thread(), progress_bar("sweeps", n_sweeps or 0, progress) as bar:
         for last in ends:
             try:
-                _add_stage(run, chains, last, n_draws, n_jobs, bar)
+                _extend(run, chains, last, n_draws, n_jobs, bar)
             except KeyboardInterrupt:
                 if not run.stages:
                     raise

@@ -323,7 +323,7 @@ def refresh(
         for i in range(j):
             by_pair[i, j] = by_pair[j, i] = (by_pair[i, j] + by_pair[j, i]) / 2
             total -= 2 * by_pair[j, i]
-    wait = min(PATIENCE * p * p / total, p * ratio.b / 15, clock[0] / 2, LONGEST_WAIT)
+    wait = min(PATIENCE * p * p / total, p * ratio.b / 15, clock[0], LONGEST_WAIT)
     clock[1] = clock[0] + max(SHORTEST_WAIT, int(wait))
 
 # %% ../../nbs/10_bdmcmc/02_columns.ipynb #b9a61626
