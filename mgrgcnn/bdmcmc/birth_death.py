@@ -139,7 +139,7 @@ def successor(edges: Edges, present: np.ndarray, rng: np.random.Generator) -> in
     return pick(weight, rng.random() * total)
 
 # %% ../../nbs/10_bdmcmc/03_birth_death.ipynb #dd72a795
-NODES_PER_SWAP = 300  # in a large graph a visit costs far more than a swap, so it makes several
+NODES_PER_SWAP = 600  # in a large graph a visit costs far more than a swap, so it makes several
 
 
 @inner_kernel
@@ -172,6 +172,8 @@ def birth_death_sweeps(
     ratio: Ratio,
     companion: Companion,
     spaces: tuple[Visit, Visit, Edges],  # the chain's, the companion's, and the edges'
+    tour: np.ndarray,  # the nodes that a sweep visits, in order
+    shares: np.ndarray,  # for each node, 1 over its number of visits
     learns_scale: bool,
     reversible: bool,
     tested: bool | None,  # whether births face a second test; under None, that isn't even compiled
@@ -191,9 +193,9 @@ def birth_death_sweeps(
             refresh(ratio, companion, other_visit, graph, rng)
         if learns_scale:
             draw_scales(ratio, graph, state.K, rng)
-        for j in range(p):
+        for j in tour:
             present, delta, remaining = graph[j], S[j, j] + ratio.d[j], 1.0
-            k = begin_visit(visit, j, present, S[j])
+            k, share = begin_visit(visit, j, present, S[j]), shares[j]
             count_common(graph, j, members[:k], common)
             for _ in range(min(k, 1 + p // NODES_PER_SWAP) if tested is None else 0):
                 flip(graph, members[int(rng.random() * k)], j, k, visit, common)
@@ -204,7 +206,7 @@ def birth_death_sweeps(
                 set_odds(edges, j, present, visit, delta, prior, size, ratio)
                 wait, i = next_jump(edges.rate, set_rates(edges, present), remaining, reversible, rng)
                 for t in range(p):
-                    credit[j, t] += wait * (probability[t] if tested is None else present[t])
+                    credit[j, t] += share * wait * (probability[t] if tested is None else present[t])
                 remaining -= wait
                 if i >= 0 and (
                     tested is None
@@ -214,7 +216,7 @@ def birth_death_sweeps(
                     step = flip(graph, i, j, k, visit, common)
                     k, size, n_jumps = k + step, size + step, n_jumps + 1
             draw_column(visit, j, k, state.K, delta, ratio.b + n, rng)
-            squares += squared_entries(visit, k, state.K[j], ratio.d[j])
+            squares += share * squared_entries(visit, k, state.K[j], ratio.d[j])
         sizes[sweep] = size
     settle(visit.Sigma)
     return n_jumps, squares

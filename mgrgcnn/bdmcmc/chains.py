@@ -78,6 +78,9 @@ class Sampler(Protocol):
     def draw(self) -> Any:
         "The chain's current draw."
 
+    def focus(self, nodes: np.ndarray) -> None:
+        "Visit these nodes more often, if the chain moves by visits."
+
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #bcb3bc84
 @contextmanager
 def holding_interrupts() -> Iterator[None]:
@@ -100,7 +103,7 @@ def holding_interrupts() -> Iterator[None]:
         usual(*held[0])
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #94b0c325
-class PseudoChain:
+class PseudoChain(Sampler):
     "A chain over graphs alone."
 
     overhead = 0
@@ -165,7 +168,9 @@ class BirthDeath:
             self.spaces = new_visit(state.Sigma), new_visit(self.companion.state.Sigma), new_edges(len(credit))
         model = prior, self.current_ratio(), self.companion, self.spaces
         options = self.width is not None, self.reversible, self.tested or None
-        n_jumps, squares = birth_death_sweeps(state, data.S, data.n, *model, *options, chain.rng, credit, sizes)
+        n_jumps, squares = birth_death_sweeps(
+            state, data.S, data.n, *model, *chain.tour, *options, chain.rng, credit, sizes
+        )
         if self.width:
             self.width.observe(squares, 2 * sizes.sum())
         return n_jumps
@@ -249,6 +254,12 @@ class Chain:
         self.stride = 2 ** int(np.clip(doublings, 0, 5))
         self.work = sweep + redraw // self.stride
         self.overhead = PYTHON_WORK // self.stride
+        self.focus(np.zeros(0, dtype=int))
+
+    def focus(self, nodes: np.ndarray) -> None:
+        "From now on, spend half as many visits again on these nodes."
+        order = np.r_[: self.shape[0], np.resize(nodes, self.shape[0] // 2 if len(nodes) else 0)]
+        self.tour = order, 1 / np.bincount(order)
 
     @holding_interrupts()
     def advance(self, credit: np.ndarray, sizes: np.ndarray, burn_in: bool = False) -> int:
@@ -315,7 +326,7 @@ class Shortlist:
 POWER = 0.5
 
 
-class Shotgun:
+class Shotgun(Sampler):
     "The search, with the interface of a chain. It starts from the edges that the prior forces."
 
     def __init__(self, data: PseudoData, prior: GraphPrior, rng: np.random.Generator) -> None:
@@ -433,6 +444,15 @@ class Run:
         "Each chain's probability of each pair."
         return np.clip(sum((stage.credit for stage in self.stages), np.zeros(1)) / self.n_kept, 0, 1)
 
+    def disputed_nodes(self, p: int) -> np.ndarray:
+        "The ends of the few pairs on which the chains differ most, if that is beyond the tolerance."
+        gaps = np.ptp(self.probabilities(), axis=0).reshape(-1, p * (p - 1) // 2).max(axis=0)
+        pairs = np.flatnonzero(gaps > MAX_TOLERANCE)
+        pairs = pairs[np.argsort(-gaps[pairs])[: 2 + p // 100]]
+        firsts = np.r_[0, np.arange(p - 1, 0, -1).cumsum()]  # each node's first pair with a later one
+        i = firsts.searchsorted(pairs, "right") - 1
+        return np.unique([i, pairs - firsts[i] + i + 1])
+
     def disagreement(self) -> tuple[float, float]:
         "The root mean square and the largest difference between chains; NaN if there is nothing to compare."
         estimates = self.probabilities()
@@ -540,6 +560,10 @@ def sample(
             is_free = n_sweeps is None and len(run.stages) >= 3
             if run.interrupted or (is_free and agree(*run.disagreement(), slack)):
                 break
+            if n_sweeps is None:
+                nodes = run.disputed_nodes(chains[0].shape[-1])
+                for chain in chains:
+                    chain.focus(nodes)
     if not any(stage.draws for stage in run.stages):  # the run is shorter than the gap between draws
         run.stages[-1].draws[run.n_sweeps] = tuple(chain.draw() for chain in chains)
     return run

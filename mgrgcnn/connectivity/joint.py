@@ -175,6 +175,10 @@ class SeparateChains:
     def time_present(self, credit: np.ndarray) -> np.ndarray:
         return np.array([chain.time_present(own) for chain, own in zip(self.chains, credit, strict=True)])
 
+    def focus(self, nodes: np.ndarray) -> None:
+        for chain in self.chains:
+            chain.focus(nodes)
+
     def draw(self) -> Draws:
         return Draws([chain.draw() for chain in self.chains])
 
