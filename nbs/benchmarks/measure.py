@@ -10,7 +10,7 @@ import sys
 import warnings
 from pathlib import Path
 from textwrap import dedent
-from time import perf_counter
+from time import perf_counter, process_time
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ def study(key, table, **settings):
 
 
 def remembered(function):
-    """A peer's function, whose results are kept in the folder in MGRGCNN_RESULTS, if that is set."""
+    """A slow function, whose results are kept in the folder in MGRGCNN_RESULTS, if that is set."""
     cache = os.environ.get("MGRGCNN_RESULTS")
 
     def recall(*arguments):
@@ -94,6 +94,13 @@ def timed(work):
     """The result of `work()` and the seconds that it took."""
     start = perf_counter()
     return work(), perf_counter() - start
+
+
+def processor_time(work):
+    """The result of `work()` on one core, and the processor seconds that it took."""
+    with one_thread():
+        start = process_time()
+        return work(), process_time() - start
 
 
 def best_time(work, times=3):

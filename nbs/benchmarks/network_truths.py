@@ -7,16 +7,21 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from measure import ONE_CORE, real_table, remembered
+from measure import ONE_CORE, in_new_process, real_table, remembered, timed
 from scipy.spatial.distance import squareform
 
 import mgrgcnn as mg
 
 WEAKEST = 0.04
+RACES = ["Gaussian, 400 x 100", "items, 400 x 17", "bfi, 400 x 17", "bfi, 2800 x 25"]
 
 
 def real_nodes(name):
     """The nodes of a real table. Brain measures come with age, sex, site and head size regressed out."""
+    if name == "genes":
+        return real_table("gene_expression")
+    if name == "proteins":
+        return mg.datasets.load_alzheimer_csf().loc[:, :"Ab_42"].iloc[:, -30:]
     if name.startswith("bfi"):
         return real_table("bfi").iloc[:, : 17 if name == "bfi, 17 items" else 25]
     table = real_table("brain_impac").dropna()
@@ -68,5 +73,58 @@ def bdgraph(data, call):
 
 @remembered
 def default_bdgraph(case, seed):
-    method = "ggm" if case.startswith("Gaussian") else "gcgm"
-    return bdgraph(race_table(case, seed)[0], f"bdgraph(x, method = '{method}', cores = 1, verbose = FALSE)")
+    """BDgraph's default run. On the whole of bfi, its time is that of a fiftieth of the run, times 50."""
+    method, part = "ggm" if case.startswith("Gaussian") else "gcgm", 50 if "2800" in case else 1
+    call = f"bdgraph(x, method = '{method}', iter = {5000 // part}, cores = 1, verbose = FALSE)"
+    probabilities, seconds = bdgraph(race_table(case, seed)[0], call)
+    return probabilities, part * seconds
+
+
+@remembered
+def thousand_variables(seed):
+    return in_new_process(
+        f"truth = mg.datasets.make_network('random', 1000, 400, random_state={seed})",
+        "net = mg.BDMCMC(random_state=0).fit(truth.data)",
+        "net.summary()[['sweeps', 'chains agree', 'largest difference']], "
+        "area=mg.score_graph(net.edge_probabilities_, truth.graph)['average_precision']",
+    )
+
+
+@remembered
+def first_fit():
+    """The seconds of a first fit, of a first comparison after it, and of that fit in the next process."""
+    fit = "mg.BDMCMC().fit(table)"
+    compare = (
+        "mg.compare_networks(pd.DataFrame(table).assign(group=[0, 1] * 100), model=mg.BDMCMC(n_sweeps=20))"
+    )
+    with TemporaryDirectory() as folder:
+        setup = f"import os, numpy as np, pandas as pd; os.environ['NUMBA_CACHE_DIR'] = {folder!r}; "
+        setup += "table = np.random.default_rng(0).normal(size=(200, 10))"
+        calls = {"first fit": fit, "first comparison": compare, "a later fit": fit}
+        return {name: in_new_process(setup, call)["seconds"] for name, call in calls.items()}
+
+
+@remembered
+def questionnaire_comparisons():
+    def compare(n_items, n, **settings):
+        table = real_table("bfi").iloc[: 2 * n, :n_items].assign(group=np.arange(2 * n) % 2)
+        return mg.compare_networks(table, progress=False, **settings)
+
+    compare(4, 50, model=mg.BDMCMC(n_sweeps=40))
+    runs = {
+        size: timed(lambda size=size: compare(*size)) for size in [(8, 150), (12, 300), (20, 200), (20, 500)]
+    }
+    return [
+        {"items": p, "rows in each": n, "seconds": seconds, "warnings": len(groups.warnings)}
+        for (p, n), (groups, seconds) in runs.items()
+    ]
+
+
+@remembered
+def slides_study():
+    facts = """dict(groups.seconds, verdict=groups.verdict(), **{
+    name: f"area {mg.score_graph(net.edge_probabilities_, study.partial_correlations[name] != 0).iloc[1]:.2f}; "
+    f"after {net.n_sweeps_} sweeps the chains differ by up to {net.max_difference_:.2f}"
+    for name, net in groups.networks.items()})"""
+    work = "groups = mg.compare_networks(study.table, covariates=['age', 'sex', 'education', 'site'])"
+    return in_new_process("study = mg.datasets.make_brain_study()", work, facts)
