@@ -413,6 +413,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                 'mgrgcnn/bdmcmc/kernels.py'),
                                         'mgrgcnn.bdmcmc.kernels.change': ('10_bdmcmc/kernels.html#change', 'mgrgcnn/bdmcmc/kernels.py'),
                                         'mgrgcnn.bdmcmc.kernels.delay': ('10_bdmcmc/kernels.html#delay', 'mgrgcnn/bdmcmc/kernels.py'),
+                                        'mgrgcnn.bdmcmc.kernels.inlined_kernel': ( '10_bdmcmc/kernels.html#inlined_kernel',
+                                                                                   'mgrgcnn/bdmcmc/kernels.py'),
                                         'mgrgcnn.bdmcmc.kernels.inner_kernel': ( '10_bdmcmc/kernels.html#inner_kernel',
                                                                                  'mgrgcnn/bdmcmc/kernels.py'),
                                         'mgrgcnn.bdmcmc.kernels.kernel': ('10_bdmcmc/kernels.html#kernel', 'mgrgcnn/bdmcmc/kernels.py'),

@@ -25,6 +25,7 @@ from mgrgcnn.bdmcmc.kernels import (
     add_predictor,
     change,
     delay,
+    inlined_kernel,
     inner_kernel,
     lean_kernel,
     leave_each_out,
@@ -271,7 +272,7 @@ def _last_variance(Sigma: np.ndarray, nodes: np.ndarray, count: int, L: np.ndarr
     return left
 
 
-@inner_kernel
+@inlined_kernel
 def set_log_h(ratio: Ratio, companion: Companion, visit: Visit, j: int) -> None:
     "Set row `j` of `by_pair`, from the companion's draw. `visit` is the companion's."
     graph, _, Sigma = companion.state
@@ -309,7 +310,7 @@ PATIENCE = 0.8  # the sweeps to wait, times the mean size of log h
 SHORTEST_WAIT, LONGEST_WAIT = 2, 64
 
 
-@inner_kernel
+@inlined_kernel
 def refresh(
     ratio: Ratio, companion: Companion, visit: Visit, graph: np.ndarray, rng: np.random.Generator
 ) -> None:
@@ -330,7 +331,7 @@ def refresh(
 N_FRESH_SWEEPS = 5
 
 
-@lean_kernel
+@inlined_kernel
 def birth_stands(
     ratio: Ratio,
     companion: Companion,

@@ -237,7 +237,7 @@ class JointChain(SeparateChains):
         return sum((chain.state.graph for chain in self.chains), np.zeros(self.shape[1:], np.uint8))
 
 # %% ../../nbs/11_connectivity/01_joint.ipynb #3ba9eed3
-JOINT_BUDGET = 3e11  # the operations that a chain may take, by default
+JOINT_BUDGET = 2e11  # the operations that a chain may take, by default
 
 
 def _part(run: Run, chains: list, group: int) -> Run:
