@@ -7,7 +7,7 @@ __all__ = ['UPDATES', 'MAX_TESTED', 'MAX_SEARCHED', 'RUN_SETTINGS', 'PRIOR_WORK'
            'table_problem', 'has_precision', 'check_settings', 'prior_of', 'new_chain', 'new_sampler',
            'method_in_words', 'BDMCMC']
 
-# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #bee3c1cc
+# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #e7e0fa8b
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -71,9 +71,11 @@ from mgrgcnn.core.tables import (
     listed,
     require_columns,
     subject_codes,
+    trusted_columns,
 )
+from ..data.schema import NETWORK, Schema, learn_nodes, read_schema
 
-# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #f6392cef
+# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #330f4f46
 class Reading(NamedTuple):
     "A table's columns by their role, on the rows that have every covariate."
 
@@ -81,22 +83,28 @@ class Reading(NamedTuple):
     covariates: pd.DataFrame
     ids: pd.Series | None
     labels: pd.Index  # the nodes' names, as the user's table has them
+    schema: Schema
 
 
-def read_roles(X: ArrayLike, covariates: Sequence[str] | None, id: str | None = None) -> Reading:
+def read_roles(
+    X: ArrayLike, covariates: Sequence[str] | None, trust: Sequence[str], likelihood: Likelihood, id: str | None
+) -> Reading:
     "Divide a table into its nodes, its covariates and its ids."
     table = as_table(X)
     covariates = as_names(() if covariates is None else covariates)
-    require_columns(table, covariates)
+    require_columns(table, [*covariates, *trusted_columns(trust)])
     ids = id_names(table, id)
     covariates = [name for name in covariates if name not in ids]
-    is_node = ~table.columns.isin([*ids, *covariates])
+    roles = dict.fromkeys(ids, "id") | dict.fromkeys(covariates, "covariate")
     known = table[covariates].replace("", None).notna().all(axis=1)
     if not known.all():
         warnings.warn(f"{(~known).sum()} rows lack a covariate, and are left out.", stacklevel=3)
         table = table[known]
-    labels = X.columns if isinstance(X, pd.DataFrame) else table.columns
-    return Reading(table.loc[:, is_node], table[covariates], table[ids[0]] if ids else None, labels[is_node])
+    schema = read_schema(table, roles, NETWORK, trust)
+    schema.refuse()
+    nodes = table[schema.features] if likelihood.takes_levels or table.empty else learn_nodes(schema, table)
+    labels = (X.columns if isinstance(X, pd.DataFrame) else table.columns)[table.columns.isin(nodes.columns)]
+    return Reading(nodes, table[covariates], table[ids[0]] if ids else None, labels, schema)
 
 # %% ../../nbs/10_bdmcmc/09_estimator.ipynb #b77eaa70
 class Problem(NamedTuple):
@@ -318,7 +326,7 @@ def _warn_if_unfinished(posterior: Posterior, interrupted: bool, ran_freely: boo
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
-# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #923ad5cf
+# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #b440e8c1
 @dataclass(repr=False, eq=False)
 class BDMCMC(BaseEstimator):
     """Learn which variables depend on each other directly, by birth-death MCMC.
@@ -417,6 +425,7 @@ class BDMCMC(BaseEstimator):
         X: ArrayLike,
         y: None = None,
         covariates: Sequence[str] = (),
+        trust: Sequence[str] = (),
         *,
         id: str | None = None,
         between: bool = False,
@@ -427,11 +436,13 @@ class BDMCMC(BaseEstimator):
         ----------
         X
             A table with a row per subject, or several, or one time series. Cells may be missing. Every column
-            is a node, but the id and the covariates.
+            is a node, but the covariates, ids, dates and totals of other columns. `inspect` lists them.
         y
             Not used.
         covariates
             The columns that shift the variables' means, such as age and site.
+        trust
+            Columns to take as nodes, though they seem to be an id, a date or a total, or to hold codes.
         id
             The column of subjects, by default `id`. If it repeats, the network is the one within people.
         between
@@ -445,11 +456,13 @@ class BDMCMC(BaseEstimator):
         --------
         >>> net.fit(proteins, covariates=["age"])
         """
-        reading = read_roles(X, covariates, id)
+        reading = read_roles(X, covariates, as_names(trust), choose_likelihood(self.likelihood), id)
         check_settings(self, len(reading.labels))
         with one_thread():
             problem = table_problem(reading, choose_likelihood(self.likelihood), self.prewhiten, between)
-        return self._solve(problem, self.n_sweeps)
+        reading.schema.warn()
+        self._solve(problem, self.n_sweeps).posterior_.schema = reading.schema
+        return self
 
     def fit_correlation(self, R: ArrayLike, n_subjects: int) -> Self:
         """Sample the posterior from a published matrix, in place of the rows.
@@ -633,4 +646,5 @@ class BDMCMC(BaseEstimator):
     plot_centrality = _method(Posterior.plot_centrality)
     methods = _method(Posterior.methods)
     report = _method(Posterior.report)
+    inspect = _method(Posterior.inspect)
     save = _method(Posterior.save)

@@ -8,13 +8,13 @@ __all__ = ['MEASURES', 'RESOLUTION', 'ABSENT', 'UNDECIDED', 'PRESENT', 'SAVED', 
            'subtree_sums', 'centralities', 'explained_variance', 'Communities', 'find_communities', 'fdr_threshold',
            'bayes_factors', 'verdicts', 'edge_table', 'likeliest_graphs', 'trace_diagnostics', 'some_draws',
            'some_weights', 'named_blocks', 'node_draws', 'measure_draws', 'strongest_edges', 'plot_draws',
-           'plot_selected', 'answer', 'methods', 'write_report', 'Posterior', 'posterior_of', 'restore_posterior']
+           'plot_selected', 'answer', 'methods', 'write_report', 'Posterior', 'posterior_of', 'load']
 
-# %% ../../nbs/10_bdmcmc/07_posterior.ipynb #2f3fab81
+# %% ../../nbs/10_bdmcmc/07_posterior.ipynb #4bc577b6
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,9 +34,10 @@ from .chains import Draw, Run, agree
 from .kernels import HUGE
 from .model import GraphPrior
 from .plots import Blocks
-from ..core.files import write_archive
+from ..core.files import read_archive, write_archive
 from ..core.plots import write_page
 from ..core.tables import InputError, check_choice, check_count, check_level
+from ..data.schema import Column, Schema
 
 # %% ../../nbs/10_bdmcmc/07_posterior.ipynb #db3ecd8a
 def entries(draw: Draw, partial: bool) -> np.ndarray:
@@ -399,10 +400,12 @@ def write_report(posterior: Posterior, path: str | Path, blocks: Blocks) -> Path
     ]
     sections["Methods"] = [methods(posterior), summary.rename_axis("fact").reset_index(name="value")]
     sections["Methods"].append(posterior.plot_traces())
+    if posterior.schema.columns:
+        sections["How the table was read"] = posterior.schema.section()
     notes = [] if posterior.converged_ else ["The chains don't agree yet, so the probabilities are rough."]
     return write_page(path, "A network", sections, notes)
 
-# %% ../../nbs/10_bdmcmc/07_posterior.ipynb #02768948
+# %% ../../nbs/10_bdmcmc/07_posterior.ipynb #c5c27024
 SAVED = ["prior_log_odds", "sizes", "n_burn_in", "rms_difference", "max_difference", "likelihood", "columns"]
 SAVED += ["rows", "method", "prior_width"]  # these came with format 3
 DRAW_PARTS = ["edges", "pairs", "weights", "diagonal", "score"]
@@ -433,6 +436,7 @@ class Posterior:
     method_: str = ""  # and the priors and the algorithm, in words
     prior_width_: float | None = None
     layout_: Posterior | None = None  # another network, whose graph places the nodes
+    schema: Schema = field(default_factory=lambda: Schema({}, {}))  # of the table, if it was fitted to one
 
     @property
     def variables(self) -> pd.Index:
@@ -927,6 +931,21 @@ class Posterior:
         """
         return write_report(self, path, blocks)
 
+    def inspect(self) -> pd.DataFrame:
+        """How the table was read.
+
+        Returns
+        -------
+        DataFrame
+            As `mg.inspect` gives it: each column's `role`, `kind`, `used`, `changed` and `note`.
+
+        Examples
+        --------
+        >>> net.inspect()
+        """
+        nodes = {str(name): Column("number", [], None, role="node") for name in self.variables}
+        return Schema(self.schema.columns or nodes, self.schema.roles).inspect()
+
     def save(self, path: str | Path) -> Path:
         """Write the posterior to one file, which holds no subject's row. `mg.load` opens it.
 
@@ -945,6 +964,7 @@ class Posterior:
         """
         content = {name: getattr(self, f"{name}_") for name in SAVED} | {
             "kind": "network",
+            "schema": self.schema,
             "variables": [name if isinstance(name, int | float) else str(name) for name in self.variables],
             "probabilities": squareform(self.edge_probabilities_),
             "draws": [{part: getattr(draw, part) for part in DRAW_PARTS} for draw in self.draws_],
@@ -954,7 +974,7 @@ class Posterior:
     def __repr__(self) -> str:
         return self.summary().to_string()
 
-# %% ../../nbs/10_bdmcmc/07_posterior.ipynb #967bb0b6
+# %% ../../nbs/10_bdmcmc/07_posterior.ipynb #db45a3a0
 def posterior_of(run: Run, prior: GraphPrior, labels: pd.Index, words: tuple[str, str, str, str]) -> Posterior:
     "The posterior that a run sampled. The `words` are its likelihood, columns, rows and method."
     sizes = np.hstack([*run.burn_in, *(stage.sizes for stage in run.stages)])
@@ -972,11 +992,13 @@ def posterior_of(run: Run, prior: GraphPrior, labels: pd.Index, words: tuple[str
     )
 
 
-def restore_posterior(content: Mapping) -> Posterior:
-    "The posterior whose archive holds `content`."
+def load(path: str | Path) -> Posterior:
+    "The posterior that `Posterior.save` wrote."
+    content = read_archive(path)[1]
     names = content["variables"]
     return Posterior(
         pd.DataFrame(squareform(content["probabilities"]), names, names),
         [Draw(**parts) for parts in content["draws"]],
         **{f"{name}_": content[name] for name in SAVED if name in content},
+        schema=content.get("schema", Schema({}, {})),
     )

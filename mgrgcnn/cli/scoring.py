@@ -16,13 +16,14 @@ import pandas as pd
 
 from ..contract import TableModel, outcome_of
 from ..core.tables import InputError, as_names, as_table, id_names, require_columns
-from ..data.encoding import OddRows, changed_columns, odd_cells, patient_flags, refuse_changes
+from ..data.encoding import OddRows, odd_cells, patient_flags, refuse_changes
+from ..data.schema import TableWarning
 from ..evaluation.trials import LINEUPS, told
 from ..outcomes.cohort import check_cohort
 from ..outcomes.outcome import Outcome
 from ..predictor.estimator import DefaultModel
 
-# %% ../../nbs/15_cli/02_scoring.ipynb #8493cca6
+# %% ../../nbs/15_cli/02_scoring.ipynb #bc15ae92
 def fit_table(
     table: pd.DataFrame,
     outcome: str = "outcome",
@@ -33,7 +34,7 @@ def fit_table(
     trust: Sequence[str] = (),
     attributes: Sequence[str] | None = None,
     random_state: int | None = None,
-    **roles: Any,  # `visit`, `kind`, `causes`, `positive` and `aside`, as in `check_cohort`
+    **roles: Any,  # `entry`, `visit`, `kind`, `causes`, `positive` and `aside`, as in `check_cohort`
 ) -> DefaultModel:
     "The default model for a table's kind of outcome, fitted. It remembers which column has each role."
     cohort = check_cohort(table, outcome, id, time=time, trust=trust, **roles)
@@ -44,7 +45,9 @@ def fit_table(
         attributes, trust=trust, random_state=random_state
     )
     model = told(estimator, positive=cohort.outcome.event, **cohort.model_settings())
-    model.fit(cohort.inputs(model), cohort.y)
+    with warnings.catch_warnings(action="ignore", category=TableWarning):  # the cohort has given it
+        model.fit(cohort.inputs(model), cohort.y)
+    model.outcome_ = model.outcome_.at(horizons)
     model.encoder_.schema.roles |= cohort.columns | dict(zip(["id"], id_names(table, id), strict=False))
     return model
 
@@ -100,12 +103,11 @@ def _roles(model: Any, table: pd.DataFrame, **named: str | None) -> dict[str, st
 
 def _checked(model: Any, table: pd.DataFrame, trust: Sequence[str]) -> tuple[Any, pd.Series]:
     "A model that trusts these columns too, and each row's flag."
-    if isinstance(model, DefaultModel):
-        model = copy(model).set_params(trust=[*as_names(model.trust), *trust])
-        return model, model.flags(table)
-    odd = odd_cells(model.encoder_, table)  # the paper's model makes no such check itself
-    refuse_changes(changed_columns(model.encoder_, table, odd), trust)
-    return model, patient_flags(odd)
+    trust = [*as_names(getattr(model, "trust", ())), *trust]
+    for text in refuse_changes(model.encoder_, table, trust):  # the paper's model makes no such check itself
+        warnings.warn(text, stacklevel=3)
+    lenient = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
+    return lenient, patient_flags(odd_cells(model.encoder_, table))
 
 # %% ../../nbs/15_cli/02_scoring.ipynb #4a6b98ee
 class Completion(NamedTuple):
@@ -124,9 +126,11 @@ def complete_table(
     id: str | None = None,
     *,
     time: str | None = None,
+    entry: str | None = None,
     visit: str | None = None,
+    since: float | None = None,  # the time that risks count from; by default zero, or the earliest entry
     positive: Any = None,  # the class or event code that risks are of; by default the model's event, or 1
-    horizons: Sequence[float] | None = None,  # for a time to an event; by default two round ones
+    horizons: Sequence[float] | None = None,  # for a time to an event; by default the model's, or round ones
     trust: Sequence[str] = (),  # columns to accept though they differ from the training table
     aside: Sequence[str] = (),  # columns that the model should take as missing; they are left as they are
     fitted_here: bool = False,  # whether these are the rows that the model was fitted on
@@ -135,13 +139,15 @@ def complete_table(
 ) -> Completion:
     "Predict every row, and fill the gaps in its features."
     table = as_table(table)
-    roles = _roles(model, table, outcome=None if fitted_here else outcome, id=id, time=time, visit=visit)
+    roles = _roles(
+        model, table, outcome=None if fitted_here else outcome, id=id, time=time, entry=entry, visit=visit
+    )
     outcome = roles["outcome"]
     shown = table.assign(**dict.fromkeys(aside, np.nan))
     keys = [model.subject, model.visit] if getattr(model, "subject", None) else id_names(table, roles.get("id"))
     require_columns(table, dict.fromkeys([*keys, *aside, *model.encoder_.sources]))
     model, flags = _checked(model, shown, trust)
-    asked = outcome_of(model, positive).at(horizons)
+    asked = outcome_of(model, positive).starting(since).at(horizons)
     with warnings.catch_warnings(action="ignore", category=OddRows):
         columns = _predictions(model, shown, asked, interval, fitted_here)
         filled = model.impute(shown)
@@ -153,9 +159,9 @@ def complete_table(
         while name in table:
             name += "_new"
         filled[name] = pd.Series(columns["predicted"], table.index).mask(known)
-    description = f"Predicted {outcome!r} for {len(table)} rows."
-    if "risk_of" in columns:
-        description += f" Risks are of {outcome} = {columns['risk_of']}."
+    description = (
+        f"Predicted {asked.title(outcome)!r} for {len(table)} rows. {asked.statement(outcome)}".strip()
+    )
     if n_flagged := (flags != "").sum():
         warnings.warn(f"{n_flagged} row(s) are odd or empty: see the predictions' `flag`.", OddRows, 2)
     predictions = table[keys].assign(**columns, outcome_known=known, flag=flags.replace("", None))

@@ -7,7 +7,7 @@ __all__ = ['ALPHA', 'ONE_ROW_EACH', 'MOST_SHOWN', 'CHEAP', 'WORK_OF_SHUFFLING', 
            'columns_in_words', 'node_list', 'methods', 'write_report', 'graphml', 'write_tables', 'NetworkComparison',
            'read_groups', 'compare_networks']
 
-# %% ../../nbs/11_connectivity/07_comparison.ipynb #6e30b408
+# %% ../../nbs/11_connectivity/07_comparison.ipynb #b8d7643c
 import io
 import re
 import warnings
@@ -46,9 +46,19 @@ from mgrgcnn.connectivity.summaries import (
 from ..core.files import write_atomically, write_csv
 from ..core.parallel import one_thread, spawn_seeds
 from ..core.plots import new_axes, plain, result_html, result_text, settings_table, write_page
-from ..core.tables import InputError, as_table, check_choice, check_count
+from mgrgcnn.core.tables import (
+    InputError,
+    as_names,
+    as_table,
+    check_choice,
+    check_count,
+    require_columns,
+    trusted_columns,
+    trusting,
+)
+from ..data.schema import NETWORK, Schema, learn_nodes, read_schema
 
-# %% ../../nbs/11_connectivity/07_comparison.ipynb #6256e992
+# %% ../../nbs/11_connectivity/07_comparison.ipynb #95e881f1
 ALPHA = 0.05
 ONE_ROW_EACH = "across rows"
 
@@ -169,7 +179,7 @@ def _weights(groups: NetworkComparison, group: str, against: str | None) -> tupl
     matrix, note = _differences(groups, title if is_tested else f"{against} less {group}")
     return matrix if is_tested else -matrix, plain(title + note), "difference in partial correlation"
 
-# %% ../../nbs/11_connectivity/07_comparison.ipynb #0d3238c8
+# %% ../../nbs/11_connectivity/07_comparison.ipynb #b93840f3
 def _table(table: pd.DataFrame, text: str) -> list:
     "A family's findings under their contrast, or a word to say that it has none."
     columns = ["contrast", *table.columns.drop(["contrast", "group_a", "group_b"])]
@@ -212,6 +222,7 @@ def write_report(groups: NetworkComparison, path: str | Path) -> Path:
             "Every group is measured from the pooled network, so its size doesn't affect these.",
         ),
         "Methods": [methods(groups), node_list(groups)],
+        "How the table was read": groups.schema.section(),
         "Each group's network": [
             "A smaller group shows fewer edges because it has less evidence. Lines show the strongest only.",
             groups.convergence().drop(columns=["likelihood", "variables"]),
@@ -252,7 +263,7 @@ def write_tables(groups: NetworkComparison, folder: Path) -> list[Path]:
         paths.append(write_atomically(folder / name, graphml(network.to_networkx())))
     return paths
 
-# %% ../../nbs/11_connectivity/07_comparison.ipynb #dbce01ab
+# %% ../../nbs/11_connectivity/07_comparison.ipynb #5f68b3df
 MOST_SHOWN = 40  # nodes, at a prompt
 
 
@@ -285,6 +296,7 @@ class NetworkComparison:
     settings: dict[str, Any]
     warnings: list[str]
     seconds: dict[str, float]  # spent on the `networks` and on the `tests`
+    schema: Schema
 
     @property
     def p_value(self) -> float:
@@ -301,6 +313,20 @@ class NetworkComparison:
     @cached_property
     def _nodes(self) -> pd.DataFrame:
         return by_group({group: nodes_of(posterior) for group, posterior in self._posteriors.items()})
+
+    def inspect(self) -> pd.DataFrame:
+        """How the table was read.
+
+        Returns
+        -------
+        DataFrame
+            As `mg.inspect` gives it: each column's `role`, `kind`, `used`, `changed` and `note`.
+
+        Examples
+        --------
+        >>> groups.inspect()
+        """
+        return self.schema.inspect()
 
     def verdict(self) -> str:
         """Say in plain words whether the networks differ, and where.
@@ -778,7 +804,7 @@ class NetworkComparison:
     def _repr_html_(self) -> str:
         return result_html(*self._shown())
 
-# %% ../../nbs/11_connectivity/07_comparison.ipynb #70611e4d
+# %% ../../nbs/11_connectivity/07_comparison.ipynb #729a2770
 CHEAP = 1e7  # the work of a shuffle, below which we make more, so that p-values depend less on the seed
 WORK_OF_SHUFFLING = 1500  # for each unit, in squared variables
 FEWEST_PERMUTATIONS = 59  # the overall test joins three statistics
@@ -790,15 +816,30 @@ def read_groups(
     variables: Sequence[str] | None,
     covariates: Sequence[str] | None,
     id: str | None,
-) -> tuple[pd.DataFrame, Roles, list[str]]:
-    "The rows of a table that can be used, its columns' roles, and notes on what was left out."
+    trust: list[str],
+) -> tuple[pd.DataFrame, Roles, Schema, list[str]]:
+    "The rows of a table that can be used, its columns' roles, its schema, and notes on what was left out."
     frame = as_table(table)
     roles = assign_roles(frame, group, variables, covariates, id)
     has_group = ordered_codes(frame[group])[0] >= 0
     has_covariates = frame[roles.covariates].replace("", None).notna().all(axis=1)
     usable = has_group & has_covariates & frame[roles.nodes].notna().any(axis=1)
     note = f"{(~usable).sum()} rows are left out: they lack the group, a covariate or every variable."
-    return frame[usable].reset_index(drop=True), roles, [] if usable.all() else [note]
+    frame = frame[usable].reset_index(drop=True)
+    require_columns(frame, trusted_columns(trust))
+    others = dict.fromkeys(frame.columns.difference(roles.nodes), "ignored") | {group: "group"}
+    others |= dict.fromkeys(roles.covariates, "covariate") | dict.fromkeys(roles.ids, "id")
+    named = trusting(() if variables is None else roles.nodes, NETWORK.leaves_out)
+    schema = read_schema(frame, others, NETWORK, [*trust, *named])
+    schema.refuse()
+    for name in roles.left_out:
+        schema.columns[name].record("left out: a covariate or a label, unless named in variables=")
+    people = pd.factorize(frame[roles.ids[0]], use_na_sentinel=False)[0] if roles.ids else None
+    nodes = learn_nodes(schema, frame, people) if len(frame) else frame[schema.features]
+    left_out = roles.left_out + [name for name in roles.nodes if name not in nodes]
+    roles = roles._replace(nodes=nodes.columns.tolist(), left_out=left_out)
+    frame = pd.concat([frame.drop(columns=roles.nodes), nodes], axis=1)
+    return frame, roles, schema, ([] if usable.all() else [note]) + schema.summary()
 
 
 def _shuffling(table: pd.DataFrame, roles: Roles, contrasts: list[Contrast]) -> str:
@@ -832,7 +873,7 @@ def _disagreement(model: BDMCMC, networks: list[BDMCMC], pooled: Posterior) -> l
     advice = "For a longer run, raise the model's max_sweeps, or the command's --max-sweeps."
     return [f"{note} {advice}" for note in notes if model.n_sweeps is None]
 
-# %% ../../nbs/11_connectivity/07_comparison.ipynb #5c0363f0
+# %% ../../nbs/11_connectivity/07_comparison.ipynb #53a7d35d
 def compare_networks(
     table: ArrayLike,
     group: str = "group",
@@ -840,6 +881,7 @@ def compare_networks(
     covariates: Sequence[str] | None = None,
     *,
     id: str | None = None,
+    trust: Sequence[str] = (),
     between: bool = False,
     contrast: ContrastSetting = None,
     joint: bool = True,
@@ -860,7 +902,7 @@ def compare_networks(
     group
         A column of up to ten groups, or a number such as age, which gives a trend.
     variables
-        The nodes; by default every numeric or ordered column that doesn't look like a covariate or an id.
+        The nodes; by default every numeric or ordered column that isn't a covariate, an id or a total.
     covariates
         The columns to adjust for; by default `age`, `sex`, a site and the intracranial volume.
     id
@@ -868,6 +910,9 @@ def compare_networks(
         group, as visits or a time series do, the networks are those within people.
     between
         Whether to compare the networks between people instead, from each person's means.
+        The column of subjects, by default `id`. If it repeats, rows are a subject's visits or time series.
+    trust
+        Columns that only seem to be an id, a date or a total, or to hold codes for a missing cell.
     contrast
         By default each pair of groups. Or "trend"; or weights by group that sum to zero; or several such
         mappings, by name.
@@ -899,7 +944,7 @@ def compare_networks(
     >>> groups = mg.compare_networks(brains.table, model=mg.BDMCMC(n_sweeps=60), n_permutations=99, **about)
     >>> groups.p_value
     """
-    frame, roles, notes = read_groups(table, group, variables, covariates, id)
+    frame, roles, schema, notes = read_groups(table, group, variables, covariates, id, as_names(trust))
     names = pd.Index(roles.nodes)
     model = clone(BDMCMC() if model is None else model).set_params(n_jobs=n_jobs, progress=progress)
     check_settings(model, len(names))
@@ -947,4 +992,6 @@ def compare_networks(
     settings |= {"joint": joint and model.edge_prior is None, "shuffled": _shuffling(frame, roles, contrasts)}
     settings |= {"n_permutations": n_permutations, "random_state": random_state}
     sizes = dict(zip(samples.names, samples.rows.groupby("group")["subject"].nunique().tolist(), strict=True))
-    return NetworkComparison(networks, findings, pooled, sizes, blocks, coordinates, settings, notes, seconds)
+    return NetworkComparison(
+        networks, findings, pooled, sizes, blocks, coordinates, settings, notes, seconds, schema
+    )

@@ -6,7 +6,7 @@
 __all__ = ['MAX_GROUPS', 'BEYOND_CHANCE', 'THIRDS', 'looks_like_no_node', 'Roles', 'assign_roles', 'find_subjects',
            'describe_rows', 'Samples', 'with_own_margins', 'prepare_samples']
 
-# %% ../../nbs/11_connectivity/00_samples.ipynb #aec78e03
+# %% ../../nbs/11_connectivity/00_samples.ipynb #1a2e17ea
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ from mgrgcnn.bdmcmc.data import (
     tie_chances,
     within_people,
 )
-from ..core.privacy import MIN_GROUP, lone_cells, without_lone_categories
+from ..core.privacy import MIN_GROUP
 from mgrgcnn.core.tables import (
     InputError,
     as_names,
@@ -48,13 +48,15 @@ from mgrgcnn.core.tables import (
     spelled,
     subject_codes,
 )
-from ..data.schema import identifies
 
-# %% ../../nbs/11_connectivity/00_samples.ipynb #7ecd2b45
-_COVARIATE_NAME = re.compile(
-    r"age(_?(at|in|bl|years|yrs|months)\w*)?|(pt)?(sex|gender)|(fe)?male|(pt|years_?(of)?_?)?educ\w*|handedness"
-    r"|e?tiv|e?icv|\w*intra_?cranial\w*|brainseg\w*|(mean_?)?(fd|motion)|field_?strength|fldstreng|apoe\w*"
-    r"|group|arm|cohort|diagnosis|dx|outcome|race|ethnicity|visit\w*|session|wave|run|time(_?point)?|t|tr|frame"
+# %% ../../nbs/11_connectivity/00_samples.ipynb #619872ac
+_KNOWN_NAME = re.compile(
+    r"age(_?(at|in|bl|years|yrs|months)\w*)?|(pt)?(sex|gender)|outcome|time|pteducat|apoe4|fldstreng"
+    r"|e?tiv|e?icv|\w*intra_?cranial_?vol\w*|brainseg\w*|mean_?fd|framewise_displacement"
+)
+_PROPOSING_NAME = re.compile(
+    r"(fe)?male|(years_?(of)?_?)?educ\w*|handedness|apoe\w*|group|arm|cohort|diagnosis|dx|race|ethnicity"
+    r"|visit\w*|session|wave|run|time_?point|t|tr|frame"
 )
 
 
@@ -62,12 +64,13 @@ _HEAD_SIZE = re.compile(r"e?tiv|e?icv|\w*intra_?cranial_?vol\w*", re.I)
 
 
 def looks_like_no_node(column: pd.Series) -> bool:
-    "Whether a column seems to be a covariate, an id or a date."
+    "Whether a column seems to be a covariate or a label."
     name = str(column.name)
     plain = re.sub(r"\W", "_", name.strip().lower())
-    return bool(
-        _COVARIATE_NAME.fullmatch(plain) or names_a_place(name) or named_like_id(name) or identifies(column)
-    )
+    if _KNOWN_NAME.fullmatch(plain) or names_a_place(name):
+        return True
+    is_proposed = bool(_PROPOSING_NAME.fullmatch(plain)) or named_like_id(name)
+    return is_proposed and not (column.dtype.kind == "f" and (column.dropna() % 1).any())
 
 
 class Roles(NamedTuple):
@@ -236,7 +239,7 @@ class Samples:
         columns.share = independent_share(columns.filled(), self.rows["subject"].to_numpy())
         return columns
 
-# %% ../../nbs/11_connectivity/00_samples.ipynb #3bcaf39e
+# %% ../../nbs/11_connectivity/00_samples.ipynb #b2578a15
 def _scaled(values: np.ndarray, codes: pd.Series) -> np.ndarray:
     "Standardised within each set of rows that share a code."
     grouped = pd.DataFrame(values).groupby(codes.to_numpy())
@@ -256,19 +259,7 @@ def with_own_margins(samples: Samples) -> Samples:
         )
     return replace(samples, values=values)
 
-# %% ../../nbs/11_connectivity/00_samples.ipynb #8420a606
-def _without_lone_values(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    values = values.copy()
-    for column in values.T:
-        if (lone := lone_cells(column, subjects, MIN_GROUP)).any():
-            rest = np.unique(column[~lone & ~np.isnan(column)])
-            if len(rest) == 1:  # keep only whether each lies above or below the common value
-                column[lone] = rest[0] + np.sign(column[lone] - rest[0])
-            else:
-                column[lone] = np.nan
-    return values
-
-
+# %% ../../nbs/11_connectivity/00_samples.ipynb #fec30e76
 def prepare_samples(
     table: pd.DataFrame, roles: Roles, likelihood: Likelihood, prewhiten: bool = False, between: bool = False
 ) -> Samples:
@@ -276,9 +267,6 @@ def prepare_samples(
     nodes = pd.Index(roles.nodes)
     values = check_variables(table[nodes], likelihood)
     subjects, notes = find_subjects(table, roles, values)
-    values = _without_lone_values(values, subjects)
-    labels = [name for name in roles.covariates if is_categorical(table[name])]
-    table = table.assign(**{name: without_lone_categories(table[name], subjects, MIN_GROUP) for name in labels})
     rows, names = describe_rows(table, roles, subjects)
     is_trend = names[0] in (THIRDS[0], "lower") and rows["level"].nunique() > MAX_GROUPS
     if between:

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['OURS', 'Study', 'study_sections', 'evaluate']
 
-# %% ../../nbs/13_evaluation/07_study.ipynb #99592cfe
+# %% ../../nbs/13_evaluation/07_study.ipynb #3bebddc8
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,9 @@ lazy from matplotlib.axes import Axes
 
 from ..core.parallel import Split, run_parallel, spawn_seeds
 from ..core.plots import described, settings_table, write_page
-from ..core.privacy import MIN_GROUP, min_group
+from ..core.privacy import MIN_GROUP
 from ..core.tables import InputError, as_names, as_table, attribute_names, check_choice, check_count
-from ..data.encoding import fit_encoder
-from ..data.schema import learn_schema
+from ..data.encoding import Encoder
 from .assessment import Assessment
 from .comparison import Test, estimate, paired_tests, replicates, verdict
 from .estimates import Scored, interval, subgroups_of, to_fit
@@ -41,7 +40,7 @@ from mgrgcnn.evaluation.report import (
     site_faults,
     with_interval,
 )
-from .resuming import Checkpoints, began_in_format_1, format_1_cohort
+from .resuming import Checkpoints, began_in_format_1, format_1_cohort, resumed_cohort
 from mgrgcnn.evaluation.trials import (
     SECOND_TABLE,
     Models,
@@ -50,6 +49,7 @@ from mgrgcnn.evaluation.trials import (
     choose_models,
     refuse_fitted,
     run_trial,
+    scoring_values,
     shift_warnings,
     split_cohort,
     stacked_tables,
@@ -322,8 +322,7 @@ class Study(Assessment):
         rows = is_known(self.cohort.values)
         if self.settings.get("design") == SECOND_TABLE:
             rows &= ~self.splits[0].test
-        schema = learn_schema(self.cohort.X, min_group(self.cohort.count(rows)), subjects=self.cohort.subjects)
-        n_parameters = len(fit_encoder(self.cohort.X, schema=schema).sources)  # rare categories don't count
+        n_parameters = len(Encoder(self.cohort.schema, np.zeros(1), np.ones(1)).sources)
         return to_fit(self._tested(model)[1], n_parameters, self.cohort.count(rows))
 
     def importance(self, model: str | None = None) -> pd.DataFrame:
@@ -446,7 +445,7 @@ class Study(Assessment):
         sections = study_sections(self, self.flow if flow is None else flow, threshold, subgroups)
         return write_page(path, f"Predicting {self.settings['outcome']}", sections, self.warnings)
 
-# %% ../../nbs/13_evaluation/07_study.ipynb #c04a8aab
+# %% ../../nbs/13_evaluation/07_study.ipynb #2273cffa
 def _performance(study: Study) -> list:
     columns = {
         metric.title: with_interval(study.intervals(name)) for name, metric in study.outcome.metrics.items()
@@ -491,7 +490,7 @@ _SECTIONS: dict[str, Section] = SECTIONS | {
 def _design_in_words(study: Study) -> str:
     settings = study.settings
     text = f"Design: {settings['design']}. Splits: {len(study.splits)}. "
-    text += study.outcome.statement(settings["outcome"])
+    text += f"{study.outcome.statement(study.cohort.columns['outcome'])} {study.outcome.judging}"
     return f"{text} The outcome's horizon is {settings['horizon']:g}." if "horizon" in settings else text
 
 
@@ -503,6 +502,16 @@ def _subgroups(study: Study, by: str | Sequence[str] | None) -> list:
     if groups.empty:
         return [text, "No group is that large."]
     return [text, *narrow(with_interval(groups).unstack("subgroup", sort=False))]
+
+
+def _shown_graphs(study: Study) -> pd.DataFrame:
+    "The graphs, with a category that one or two subjects have under its column's name alone."
+    columns, graphs = study.cohort.schema.columns, study.graphs()
+    common = {*columns, *(f"{name}={level}" for name, column in columns.items() for level in column.levels)}
+    shown = [
+        [name if name in common else name.partition("=")[0] for name in names] for names in graphs["features"]
+    ]
+    return graphs.assign(features=pd.Series(shown, dtype=object))
 
 
 def study_sections(
@@ -525,6 +534,10 @@ def study_sections(
             *([] if flow is None else [flow.reset_index()]),
             *participants_section(study.cohort, columns, study.splits),
         ],
+        "How the table was read": [
+            *study.cohort.schema.section(),
+            "The changes to rare and extreme values are the default model's. Other models take them as given.",
+        ],
         "Performance": _performance(study),
         "Paired tests": [
             f"Each model's {study.outcome.metrics[study.metric].title} less that of {study.reference}. Rely on "
@@ -536,7 +549,7 @@ def study_sections(
         **outcome_sections(study, _SECTIONS),
         **of_reference,
         "By sex and age" if subgroups is None else "Subgroups": by_group,
-        "Graphs": graphs_section(study.graphs(), study.models, study.trials),
+        "Graphs": graphs_section(_shown_graphs(study), study.models, study.trials),
         "Settings": [
             settings_table({name: value for name, value in study.settings.items() if name != "seeds"}),
             pd.DataFrame(models.items(), columns=["model", "settings"]),
@@ -566,7 +579,7 @@ def _run(study: Study, store: Checkpoints | None, n_jobs: int | None, progress: 
                 store.store(trial)
     return [done[name][k] for name in models for k in range(len(study.splits))]
 
-# %% ../../nbs/13_evaluation/07_study.ipynb #84093492
+# %% ../../nbs/13_evaluation/07_study.ipynb #90fafb8a
 def evaluate(
     table: pd.DataFrame | Cohort,
     outcome: str = "outcome",
@@ -575,6 +588,7 @@ def evaluate(
     n_splits: int = 100,
     *,
     time: str | None = None,
+    entry: str | None = None,
     horizons: Times | None = None,
     causes: int | None = None,
     visit: str | None = None,
@@ -599,7 +613,7 @@ def evaluate(
         A row per subject or per visit; or a cohort from `visits_to_cohort` or `read_adni`.
     outcome
         The column of classes, numbers or event codes, empty where unknown. If the table has no `outcome`, its
-        `time` and `event` are used.
+        `time` and `event` are used, or its `last_well`, `first_ill`, `last_alive` and `died`.
     id
         The column of subjects, by default `id` if the table has it.
     attributes
@@ -608,6 +622,9 @@ def evaluate(
         The number of random splits.
     time
         The column of follow-up times, if `outcome` holds event codes.
+    entry
+        The column of times at which follow-up starts, if that is delayed. If ids repeat, the rows are taken
+        for start and stop rows, and read as visits.
     horizons
         The times at which to score risks: by default a cohort's, or round ones.
     causes
@@ -629,7 +646,7 @@ def evaluate(
     positive
         The event, if the words of two classes don't say; or its code, by default 1.
     trust
-        Features that only look like an id, a date or the length of follow-up.
+        Features that only seem to be an id, a date or the length of follow-up, or to hold codes.
     folder
         Where to store each trial. The same call then resumes a study, or opens a finished one.
     n_jobs
@@ -659,16 +676,18 @@ def evaluate(
     trust = as_names(trust)
     both = first if test_table is None else stacked_tables(first, _rows(test_table), id)
     visit = visit or (source.visit if source else None)
-    roles: dict[str, Any] = {"time": time, "visit": visit, "kind": kind, "causes": causes, "positive": positive}
+    roles: dict[str, Any] = dict(
+        time=time, entry=entry, visit=visit, kind=kind, causes=causes, positive=positive
+    )
     if folder is not None and began_in_format_1(folder):
         cohort = format_1_cohort(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
         if attributes is None:  # it knew these names in lower case only
             attributes = [name for name in ("age", "sex") if name in both and name not in aside]
     else:
-        cohort = check_cohort(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
-        cohort.empty_lone_cells()
-    settings: dict[str, Any] = dict(cohort.columns)
-    if source and "time" in settings:
+        read = check_cohort if folder is None else partial(resumed_cohort, folder)
+        cohort = read(both, outcome, id, **roles, trust=trust, aside=aside, min_per_class=10)
+    settings: dict[str, Any] = cohort.columns | {"outcome": cohort.title}
+    if source and cohort.outcome.has_horizons:
         horizons = source.horizon if horizons is None else horizons
     elif source:
         settings["horizon"] = source.horizon
@@ -679,7 +698,9 @@ def evaluate(
         horizons, [(cohort.values[rows], cohort.subjects[rows]) for rows in parts]
     )
     attributes = attribute_names(cohort.X, attributes)
-    cohort.notes += [f"{name!r} is not used: {why}." for name, why in fit_encoder(cohort.X).dropped.items()]
+    cohort.schema.assign("attribute", attributes)
+    for name in aside:
+        cohort.schema.columns[name].role = cohort.schema.columns[name].unused = "site"
     design, tests, sites = choose_design(cohort, both[hold_out] if aside else None, second, n_splits)
     cohort.warnings += shift_warnings(cohort.X, tests, sites)
     for text in cohort.warnings:
@@ -700,6 +721,10 @@ def evaluate(
         store = Checkpoints(folder, identity, chosen, splits)
         if models is None:
             store.leave_out_new_defaults(keep=extra_models or ())
+    if store and store.has_older_trials:
+        cohort.outcome = cohort.outcome.as_released()
+    else:
+        cohort.values = scoring_values(cohort)
     # These settings follow from the data, so they are no part of a model's fingerprint.
     chosen = {
         name: told(chosen[name], trust=tuple(trust), **cohort.model_settings())

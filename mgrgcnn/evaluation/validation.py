@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['THE_MODEL', 'SAME_MEAN', 'Validation', 'validation_sections', 'validate']
 
-# %% ../../nbs/13_evaluation/08_validation.ipynb #eb9033a3
+# %% ../../nbs/13_evaluation/08_validation.ipynb #29be35db
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +20,9 @@ lazy from matplotlib.axes import Axes
 from ..contract import TableModel, outcome_of
 from ..core.plots import described, settings_table, write_page
 from ..core.privacy import MIN_GROUP, count_subjects
-from ..core.tables import InputError, as_names, as_table, require_columns
-from ..data.encoding import OddRows, changed_columns, odd_cells, patient_flags, refuse_changes
-from ..data.schema import copy_groups, subject_column
+from ..core.tables import InputError, as_names, as_table, id_names, require_columns
+from ..data.encoding import OddRows, odd_cells, patient_flags, refuse_changes
+from ..data.schema import Purpose, Schema, copy_groups, read_schema, subject_column
 from .assessment import Assessment
 from .comparison import Test
 from .estimates import Scored, by_group, levels_of, subgroups_of, to_validate
@@ -38,12 +38,12 @@ from mgrgcnn.evaluation.report import (
     site_faults,
     with_interval,
 )
-from .trials import is_fitted
-from ..outcomes.cohort import CheckedCohort, subject_keys
+from .trials import is_fitted, scoring_values
+from ..outcomes.cohort import CheckedCohort, cohort_roles, read_values, subject_keys, visit_of
 from ..outcomes.outcome import Question, Times, is_known
 from ..reading.visits import Cohort
 
-# %% ../../nbs/13_evaluation/08_validation.ipynb #ddb12cd0
+# %% ../../nbs/13_evaluation/08_validation.ipynb #93425683
 THE_MODEL = "the model"
 
 
@@ -214,7 +214,8 @@ class Validation(Assessment):
 def validation_sections(check: Validation) -> dict[str, list]:
     "The content of a validation's report, by title."
     settings, model, metrics = check.settings, check.models[check.reference], check._tested()[1].metrics
-    design = f"The model was not fitted again. {check.outcome.statement(settings['outcome'])}"
+    design = f"The model was not fitted again. {check.outcome.statement(check.cohort.columns['outcome'])}"
+    design += f" {check.outcome.judging}"
     if line := getattr(model, "recalibration_", None):
         design += f" It had been recalibrated on {line.n_subjects} subjects, with a slope of {line.slope:.2f}."
     groups = check.subgroups()
@@ -222,6 +223,7 @@ def validation_sections(check: Validation) -> dict[str, list]:
     return {
         "Findings": [check.verdict(), design],
         "Participants and missing data": participants_section(check.cohort, used),
+        "How the table was read": check.cohort.schema.section(),
         "Performance": [
             "The intervals come from resampling the subjects.",
             metric_table(check.summary().loc[list(check.outcome.metrics)], metrics),
@@ -236,29 +238,17 @@ def validation_sections(check: Validation) -> dict[str, list]:
         "Settings": [settings_table(settings | {"model": described(model, every_argument=True)})],
     }
 
-# %% ../../nbs/13_evaluation/08_validation.ipynb #13ee278c
+# %% ../../nbs/13_evaluation/08_validation.ipynb #47ed737f
 SAME_MEAN = 1e-6  # in standard deviations
 
 
-def _outcome_columns(model: TableModel, **named: str | None) -> dict[str, str]:
-    "The column that has each of the outcome's roles: the user's, or else the model's own."
-    given, roles = {role: name for role, name in named.items() if name}, model.outcome_.roles
-    if unknown := given.keys() - roles.keys():
-        raise InputError(
-            f"{min(unknown)} is for a model of a time to an event, and this is none. Leave it out."
-        )
-    return {
-        role: given.get(role) or model.encoder_.schema.roles.get(role, usual) for role, usual in roles.items()
-    }
-
-
 def _subjects(
-    model: Any, table: pd.DataFrame, id: str | None, visit: str | None
+    model: TableModel, table: pd.DataFrame, id: str | None, visit: str | None, columns: Mapping[str, str]
 ) -> tuple[list[str], np.ndarray]:
     "The id and the visit if rows are visits, and the number of each row's subject, which copies share."
     own = model.encoder_.schema.roles.get("id")
     id = id or (own if own in table else None)
-    visit = visit or getattr(model, "visit", None)
+    visit = visit_of(table, id, visit or getattr(model, "visit", None), columns)
     if visit is None:
         subject_column(table, id)
         return [], copy_groups(table[list(dict.fromkeys(model.encoder_.sources))])
@@ -266,24 +256,37 @@ def _subjects(
     return [keys[0], visit], subjects
 
 
-def _column_warnings(model: Any, table: pd.DataFrame, known: np.ndarray, trust: list[str]) -> list[str]:
+def _schema(model: Any, table: pd.DataFrame, odd: pd.DataFrame, roles: dict[str, str]) -> Schema:
+    "How a model takes a new table, whose `odd` cells are from `odd_cells`."
+    known = model.encoder_.schema.columns
+    others = {
+        name: "ignored" for name in table if name not in odd and name not in getattr(model, "attributes_", ())
+    }
+    schema = read_schema(table, others | roles, Purpose("feature", asks=(), leaves_out=()))
+    for name in odd:
+        column = schema.columns[name]
+        column.role, column.kind = known[name].role, known[name].kind
+        if odd[name].sum() and column.kind == "category":
+            column.record("categories that the model doesn't know are left out, or count as a neighbour", None)
+        elif odd[name].sum():
+            column.record("some values are outside the training table's range, and are scored as given")
+    return schema
+
+
+def _column_warnings(model: Any, table: pd.DataFrame, odd: pd.DataFrame, trust: list[str]) -> list[str]:
     "Refuse the columns that have changed, and say what else a reader should know of the features."
     encoder = model.encoder_
-    odd = odd_cells(model.encoder_, table)
-    found = []
-    changed = changed_columns(encoder, table, odd)
-    refuse_changes(changed, trust)
-    found += [f"{name!r} is unlike the training table's, and was trusted." for name in changed]
-    if n_odd := (patient_flags(odd[known]) != "").sum():
+    found = refuse_changes(encoder, table, trust)
+    if n_odd := (patient_flags(odd) != "").sum():
         found.append(f"{n_odd} row(s) have an odd value, or no value, and were scored all the same.")
-    means = pd.DataFrame(encoder.transform(table[known])).mean().abs()
+    means = pd.DataFrame(encoder.transform(table.loc[odd.index])).mean().abs()
     if (means < SAME_MEAN).mean() > 0.5:
         found.append(
             "The columns have the training table's very means. If these are its rows, the scores are too good."
         )
     return found
 
-# %% ../../nbs/13_evaluation/08_validation.ipynb #54a53194
+# %% ../../nbs/13_evaluation/08_validation.ipynb #a78dfc7c
 def validate(
     model: TableModel,
     table: pd.DataFrame | Cohort,
@@ -291,6 +294,8 @@ def validate(
     id: str | None = None,
     *,
     time: str | None = None,
+    entry: str | None = None,
+    causes: int | None = None,
     horizons: Times | None = None,
     visit: str | None = None,
     positive: object = None,
@@ -313,8 +318,12 @@ def validate(
         The column of subjects, likewise.
     time
         The column of follow-up times, likewise.
+    entry
+        The column of times of entry or of each row's start, likewise.
+    causes
+        The number of kinds of event. It is needed only if the codes are 1 and 2, with no one censored.
     horizons
-        The times at which to score risks: by default a cohort's, or round ones.
+        The times at which to score risks: by default a cohort's, the model's own, or round ones.
     visit
         If rows are visits, the column that says when; by default the model's.
     positive
@@ -345,35 +354,54 @@ def validate(
         )
     if not getattr(model, "gives_risks", True):
         raise InputError("This model only ranks its subjects. Validate one that gives probabilities.")
-    columns = _outcome_columns(model, outcome=outcome, time=time)
+    found = outcome_of(model, positive).with_causes(causes)
     if isinstance(table, Cohort):
-        horizons = table.horizon if horizons is None and "time" in columns else horizons
+        horizons = table.horizon if horizons is None and found.has_horizons else horizons
         table, visit = table.table, visit or table.visit
     given = as_table(table)
+    named = {role: name for role, name in dict(outcome=outcome, time=time, entry=entry).items() if name}
+    columns = found.columns_in(given, model.encoder_.schema.roles, named)
     groups = None if subgroups is None else as_names(subgroups)
     trust = [*as_names(trust), *as_names(getattr(model, "trust", ()))]
     require_columns(given, dict.fromkeys([*columns.values(), *model.encoder_.sources, *(groups or [])]))
     require_columns(given, [] if site is None else [site])
-    found = outcome_of(model, positive)
     y = found.y_of(given, columns)
-    values = found.event_first(found.read(y))
-    keys, subjects = _subjects(model, given, id, visit)
+    keys, subjects = _subjects(model, given, id, visit, columns)
+    values = read_values(found, y, given[keys])[1]
     if len(np.unique(subjects[known := is_known(values)])) < MIN_GROUP:
         raise InputError(f"Too few subjects: a validation needs {MIN_GROUP} whose outcome is known.")
-    notes = _column_warnings(model, given, known, [*trust, getattr(model, "visit", None) or ""])
+    odd = odd_cells(model.encoder_, given.reset_index(drop=True))[known]
+    notes = _column_warnings(model, given.reset_index(drop=True), odd, trust)
+    own_id = id or model.encoder_.schema.roles.get("id")
+    roles = cohort_roles(columns, keys or id_names(given, own_id if own_id in given else None))
+    schema = _schema(model, given, odd, {name: role for name, role in roles.items() if name not in odd})
     found = found.at(horizons, [(values[known], subjects[known])])
     if not found.can_score(values[known]):
         raise InputError("Every subject has the same outcome, so nothing can be scored. Use a larger table.")
 
-    trusting = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
+    lenient = copy(model).set_params(trust=trust) if hasattr(model, "trust") else model
     with warnings.catch_warnings(action="ignore", category=OddRows):
-        predicted = found.predict(trusting, given)[known]
+        predicted = found.with_losses(lenient, given, values, found.predict(lenient, given))[known]
     asked = {"positive": found.event, **found.asked, "threshold": threshold, "site": site, "subgroups": groups}
-    settings = columns | {name: value for name, value in asked.items() if value is not None}
+    title = found.title(columns["outcome"])
+    settings = (
+        columns | {"outcome": title} | {name: value for name, value in asked.items() if value is not None}
+    )
     rows, subjects = given[known], subjects[known]
     cohort = CheckedCohort(
-        rows, y[known], found.renumbered(), values[known], columns, rows[keys], subjects, subjects, notes, []
+        rows,
+        y[known],
+        found.renumbered(),
+        values[known],
+        columns,
+        rows[keys],
+        subjects,
+        subjects,
+        notes,
+        [],
+        schema,
     )
+    cohort.values = scoring_values(cohort, model.encoder_)
     check = Validation(cohort, {THE_MODEL: model}, {THE_MODEL: predicted}, settings)
     if threshold is not None:
         check.predictive_values()  # refuses a threshold that can't be used
