@@ -393,6 +393,8 @@ RMS_TOLERANCE, MAX_TOLERANCE = 0.02, 0.2
 BUDGET = 1e12  # the operations that a chain may take, by default
 MAX_STORED_ENTRIES = 30_000_000  # in all the draws together: about 250 MB
 
+type Slack = tuple[float, float]  # what the two tolerances are multiplied by
+
 
 @dataclass(repr=False)
 class Stage:
@@ -464,9 +466,9 @@ class Run:
         return float(np.sqrt(squares.max())), float(np.ptp(estimates, axis=0).max())
 
 
-def agree(rms: float, largest: float, slack: float = 1) -> bool:
-    "Whether differences between chains are within `slack` times the tolerances."
-    return rms <= slack * RMS_TOLERANCE and largest <= slack * MAX_TOLERANCE
+def agree(rms: float, largest: float, slack: Slack = (1, 1)) -> bool:
+    "Whether differences between chains are within the tolerances."
+    return rms <= slack[0] * RMS_TOLERANCE and largest <= slack[1] * MAX_TOLERANCE
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #1365f1a5
 BLOCK_WORK = 4e9  # operations between two looks at Ctrl-C: about a second
@@ -541,7 +543,7 @@ def sample(
     n_draws: int,
     n_jobs: int | None,
     progress: bool,
-    slack: float = 1,
+    slack: Slack = (1, 1),
 ) -> Run:
     "Extend a run by `n_sweeps`, or until its chains agree."
     ends = stage_ends(chains[0].work, n_sweeps, max_sweeps, run.n_sweeps)

@@ -26,7 +26,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 lazy from matplotlib.axes import Axes
 
-from ..bdmcmc.chains import agree
+from ..bdmcmc.chains import RMS_TOLERANCE
 from ..bdmcmc.data import choose_likelihood, is_categorical, ordered_codes, rows_in_words
 from ..bdmcmc.estimator import BDMCMC, Problem, check_settings, has_precision
 from ..bdmcmc.plots import MAX_NAMED, Blocks, block_codes, needs_ring, plot_matrix
@@ -866,7 +866,7 @@ def _disagreement(model: BDMCMC, networks: list[BDMCMC], pooled: Posterior) -> l
             f"After {networks[0].n_sweeps_} sweeps, the groups' chains still differ on some edge's probability "
             f"by {max(network.max_difference_ for network in networks):.2f}. That affects no test."
         )
-    if not agree(pooled.rms_difference_, 0, POOLED_SLACK):  # one edge alone moves no p-value
+    if pooled.rms_difference_ > POOLED_SLACK * RMS_TOLERANCE:
         notes.append(
             f"After {pooled.n_sweeps_} sweeps, the pooled chains differ, so p-values depend on the seed."
         )

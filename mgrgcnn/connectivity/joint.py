@@ -24,7 +24,7 @@ from mgrgcnn.bdmcmc.birth_death import (
     set_rates,
     successor,
 )
-from ..bdmcmc.chains import BirthDeath, Chain, Draw, Run, Stage, holding_interrupts, sample
+from ..bdmcmc.chains import BirthDeath, Chain, Draw, Run, Slack, Stage, holding_interrupts, sample
 from ..bdmcmc.columns import Ratio, Visit, Width, begin_visit, draw_column, draw_scales, new_visit
 from ..bdmcmc.data import Columns
 from ..bdmcmc.estimator import BDMCMC, Problem, new_chain, prior_of
@@ -254,7 +254,7 @@ def _part(run: Run, chains: list, group: int) -> Run:
     return Run(stages, [sizes[:, : run.n_burn_in]])
 
 
-def run_to_the_end(model: BDMCMC, chains: list, n_draws: int, slack: float = 1) -> Run:
+def run_to_the_end(model: BDMCMC, chains: list, n_draws: int, slack: Slack = (1, 1)) -> Run:
     "A run with the settings of `model`. A lone fit keeps its draws after Ctrl-C, but a comparison stops."
     cap = model.max_sweeps or int(np.clip(JOINT_BUDGET / chains[0].work, 300, 50_000))
     run = sample(Run(), chains, model.n_sweeps, cap, n_draws, model.n_jobs, model.progress, slack)

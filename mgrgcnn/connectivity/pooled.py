@@ -201,7 +201,7 @@ def fit_pooled(model: BDMCMC, samples: Samples, names: pd.Index, seed: int) -> P
     chains = [
         replace(new_chain(model, columns.data_step(rng), names, prior, rng), keeps_values=True) for rng in rngs
     ]
-    run = run_to_the_end(model, chains, POOLED_DRAWS, POOLED_SLACK)
+    run = run_to_the_end(model, chains, POOLED_DRAWS, (POOLED_SLACK if columns.is_latent else 1, POOLED_SLACK))
     posterior = posterior_of(run, prior, names, (*columns.in_words(), "", ""))
     Z = np.array([draw.values for draw in run.draws] if columns.is_latent else [columns.Z], np.float32)
     influences, noise = _influences(Z, posterior.precision_.to_numpy(), samples, columns.share)

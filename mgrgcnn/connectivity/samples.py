@@ -285,9 +285,8 @@ def prepare_samples(
     design = design_basis(table[[*roles.covariates, roles.group]] if is_trend else covariates)
     ranked = tie_chances(rank_cells(values)) > likelihood.most_ties
     units = rows["unit"].to_numpy()
-    follows_visits = (
-        is_trend and units.max() > rows["subject"].nunique()
-    )  # so a repeated value is a coincidence
+    # If the number changes between a subject's visits, two equal values are a coincidence.
+    follows_visits = is_trend and units.max() > rows["subject"].nunique()
     is_within = prewhiten or (units.max() + 1 < len(units) and not follows_visits)
     if is_within:
         values, design, kept = within_people(values, design, units, nodes, prewhiten)

@@ -82,6 +82,7 @@ def networks(n, p, n_regions, out):
     yield "BDMCMC.fit, 200 sweeps", lambda: net.fit(regions)
     for name in ("edges", "evidence", "diagnostics", "centrality", "explained_variance", "communities"):
         yield name, getattr(net, name)
+    yield "report", lambda: net.report(out / "network.html")
     yield "save and load", lambda: mg.load(net.save(out / "net"))
 
     kept, short = {}, {"model": mg.BDMCMC(n_sweeps=100), **QUIET}
@@ -97,10 +98,8 @@ def commands(n, p, n_regions, out):
             assert main([*line.split(), "--out", str(out / line.split()[0]), "--overwrite"]) == 0
 
     table = mg.datasets.make_cohort(n, p)
-    brain = mg.datasets.make_brain_study(n_regions, {"a": n // 2, "b": n // 2}).table
     visits_of(table).to_csv(out / "visits.csv", index=False)
-    brain.to_csv(out / "brain.csv", index=False)
-    features, ten = " ".join(table.columns.drop(["id", "outcome"])), " ".join(brain.columns[6:16])
+    features = " ".join(table.columns.drop(["id", "outcome"]))
     saved = f"{out}/cohort.csv --model {out}/predict/model.mgrgcnn"
     lines = {
         "cohort": f"cohort {out}/visits.csv --time month --event ill --horizon 48 --features {features}",
@@ -108,10 +107,9 @@ def commands(n, p, n_regions, out):
         "predict": f"predict {out}/cohort.csv",
         "validate": f"validate {saved}",
         "predict --model --interval --explain": f"predict {saved} --interval --explain",
-        "networks, 10 variables": f"networks {out}/brain.csv --variables {ten}",
     }
     for name, line in lines.items():
         yield name, lambda line=line: command(line)
 
 
-TOPICS = [tables, models, networks, commands]
+TOPICS = [tables, models, commands]
