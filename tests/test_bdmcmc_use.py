@@ -100,6 +100,7 @@ def test_summaries_agree_with_each_other_and_the_truth():
     np.testing.assert_allclose(
         np.mean(list(net.weight_draws()), axis=0) + np.eye(9), net.partial_correlations_, atol=1e-5
     )
+    np.testing.assert_allclose(net.covariance_, np.linalg.inv(truth.precision), atol=0.05)
     assert net.to_networkx().number_of_edges() == len(net.edges()) == 12
     absent = net.edge_probabilities_.iloc[0, 8]
     assert net.bayes_factors_.iloc[0, 8] == pytest.approx(4 * absent / (1 - absent), rel=1e-5)

@@ -377,8 +377,9 @@ class BDMCMC(BaseEstimator):
         The posterior probability of each edge, as a matrix over the variables.
     median_graph_
         The edges whose probability is over one half.
-    partial_correlations_, precision_
-        Posterior means, for the standardised Gaussian values, given the covariates.
+    partial_correlations_, precision_, covariance_
+        Posterior means, for the standardised Gaussian values, given the covariates. `covariance_` is the one
+        to predict new rows by.
     bayes_factors_
         Each edge's posterior odds over its prior odds; NaN for a banned or forced edge.
     likelihood_, columns_, rows_
@@ -610,6 +611,7 @@ class BDMCMC(BaseEstimator):
     median_graph_ = _attribute("median_graph_")
     partial_correlations_ = _attribute("partial_correlations_")
     precision_ = _attribute("precision_")
+    covariance_ = _attribute("covariance_")
     bayes_factors_ = _attribute("bayes_factors_")
     likelihood_ = _attribute("likelihood_")
     columns_ = _attribute("columns_")

@@ -417,7 +417,7 @@ class Posterior:
 
     Attributes
     ----------
-    edge_probabilities_, median_graph_, partial_correlations_, precision_, bayes_factors_
+    edge_probabilities_, median_graph_, partial_correlations_, precision_, covariance_, bayes_factors_
         As in a fitted `BDMCMC`, whose other attributes it has too, but for `n_jumps_` and `interrupted_`.
     variables
         The nodes.
@@ -457,6 +457,11 @@ class Posterior:
     @property
     def precision_(self) -> pd.DataFrame:
         return self._labelled(tabulate(self.draws_, partial=False).mean())
+
+    @property
+    def covariance_(self) -> pd.DataFrame:
+        draws = some_draws(self)
+        return self._labelled(sum(np.linalg.inv(precision(draw)) for draw in draws) / np.float64(len(draws)))
 
     @property
     def partial_correlations_(self) -> pd.DataFrame:

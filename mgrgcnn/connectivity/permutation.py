@@ -290,7 +290,9 @@ def linearised(pooled: Pooled, members: np.ndarray | slice = slice(None)) -> Lin
     p = len(pooled.weights)
     inside = np.ix_(*[np.arange(p)[members]] * 2)
     draws, gradients = linearise(
-        (edge_weights(draw, p)[inside] for draw in pooled.draws), pooled.likely_weights[inside]
+        (edge_weights(draw, p)[inside] for draw in pooled.draws),
+        pooled.weights[inside],
+        pooled.probabilities[inside],
     )
     whole = np.zeros((p, p))
     s, slopes = np.empty((len(pooled.groups), len(gradients))), np.empty((len(pooled.edges), len(gradients)))

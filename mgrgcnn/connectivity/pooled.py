@@ -101,10 +101,6 @@ class Pooled:
     corrections: np.ndarray  # (groups, edges)
     noise: np.ndarray  # each group's residual variance
 
-    @property
-    def likely_weights(self) -> np.ndarray:
-        return self.weights * (self.probabilities > 0.5)
-
     def correction(self, weights: np.ndarray) -> np.ndarray:
         "Each edge's corrections, summed over the units with these weights."
         return np.bincount(self.groups, weights) @ self.corrections

@@ -115,15 +115,18 @@ def node_statistics(weights: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 # %% ../../nbs/11_connectivity/03_statistics.ipynb #2c176ebb
-def linearise(draws: Iterable[np.ndarray], centre: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-    "The statistics of each draw, and their mean gradients. Shapes vary only on the edges of `centre`."
+def linearise(
+    draws: Iterable[np.ndarray], centre: np.ndarray, probabilities: np.ndarray
+) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    "The statistics of each draw, and their mean gradients. No shape changes along the weights `centre`."
     totals = {name: np.zeros(centre.shape) for name in [*SHAPES, "strength"]}
     values = []
     for found in map(differentiate, draws):
         values.append({name: value for name, (value, _) in found.items()})
         for name, (_, gradient) in found.items():
             totals[name] += gradient
-    along = totals["strength"] / max(np.sum(totals["strength"] * centre), 1e-300)
+    likely = centre * probabilities
+    along = totals["strength"] / max(np.sum(totals["strength"] * likely), 1e-300)
     for name in SHAPES:
-        totals[name] = (totals[name] - np.sum(totals[name] * centre) * along) * (centre != 0)
+        totals[name] = (totals[name] - np.sum(totals[name] * likely) * along) * probabilities
     return pd.DataFrame(values), {name: total / len(values) for name, total in totals.items()}

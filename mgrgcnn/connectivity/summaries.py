@@ -38,10 +38,11 @@ def by_group(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 def matched_statistics(pooled: Pooled, members: np.ndarray) -> list[pd.DataFrame]:
     "Each group's statistics among some nodes, from the pooled network."
     linear = linearised(pooled, members)
+    median = pooled.weights * (pooled.probabilities > 0.5)
     departures, tables = linear.departures(pooled), []
     drawn, likely = (
         linear.draws.mean(),
-        pd.Series(graph_statistics(pooled.likely_weights[np.ix_(members, members)])),
+        pd.Series(graph_statistics(median[np.ix_(members, members)])),
     )
     doubt = np.fmax(abs(drawn - likely), drawn * (1 - likely["strength"] / max(drawn["strength"], 1e-300)))
     for group, corrections in enumerate(pooled.corrections):

@@ -122,7 +122,7 @@ def questionnaire_comparisons():
 
 @remembered
 def slides_study():
-    facts = """dict(groups.seconds, verdict=groups.verdict(), **{
+    facts = """dict(groups.seconds, **{
     name: f"area {mg.score_graph(net.edge_probabilities_, study.partial_correlations[name] != 0).iloc[1]:.2f}; "
     f"after {net.n_sweeps_} sweeps the chains differ by up to {net.max_difference_:.2f}"
     for name, net in groups.networks.items()})"""
