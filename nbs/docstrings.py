@@ -114,7 +114,9 @@ def call(subject: Callable, name: str | None, title_level: int) -> Entry:
     entry = Entry(subject, name or typed_name(subject), title_level)
     if inspect.isclass(subject):
         for method_name, method in public_methods(subject).items():
-            owner = _first_owner.setdefault(inspect.unwrap(getattr(method, "__func__", method)), subject.__name__)
+            owner = _first_owner.setdefault(
+                inspect.unwrap(getattr(method, "__func__", method)), subject.__name__
+            )
             if owner == subject.__name__:
                 entry.methods.append(Entry(method, f"{owner}.{method_name}", title_level + 1))
             else:

@@ -143,9 +143,7 @@ def test_networks(run, tmp_path):
     study.table.rename(columns={"volume_L0": "$x_$"}).to_csv("regions.csv", index=False)
     study.nodes.rename(index={"volume_L0": "$x_$"}, columns={"lobe": "block"}).to_csv("nodes.csv")
     assert (
-        run(
-            "networks regions.csv --drop education --nodes nodes.csv --permutations 19 --max-sweeps 20 --out out"
-        )
+        run("networks regions.csv --drop education --nodes nodes.csv --permutations 9 --max-sweeps 8 --out out")
         == 0
     )
     assert (

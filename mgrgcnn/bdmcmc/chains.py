@@ -80,6 +80,7 @@ class Sampler(Protocol):
 
     def focus(self, nodes: np.ndarray) -> None:
         "Visit these nodes more often, if the chain moves by visits."
+        return
 
 # %% ../../nbs/10_bdmcmc/06_chains.ipynb #bcb3bc84
 @contextmanager

@@ -461,7 +461,8 @@ class Posterior:
     @property
     def covariance_(self) -> pd.DataFrame:
         draws = some_draws(self)
-        return self._labelled(sum(np.linalg.inv(precision(draw)) for draw in draws) / np.float64(len(draws)))
+        total = sum((np.linalg.inv(precision(draw)) for draw in draws), np.zeros(1))
+        return self._labelled(total / len(draws))
 
     @property
     def partial_correlations_(self) -> pd.DataFrame:

@@ -199,7 +199,7 @@ def write_report(groups: NetworkComparison, path: str | Path) -> Path:
     "Write the report of a `NetworkComparison`."
     contrasts = groups.contrasts()
     found = contrasts[contrasts["p_value"] <= ALPHA].sort_values("p_value", kind="stable")["contrast"]
-    figures = [groups.plot_differences(name) for name in found[:3] if not _differences(groups, name)[1]]
+    figures: list = [groups.plot_differences(name) for name in found[:3] if not _differences(groups, name)[1]]
     if not figures and groups.pooled.posterior.median_graph_.any(axis=None):
         figures = ["No single edge was found to differ. These are the groups' networks.", groups.plot_graphs()]
     model = next(iter(groups.networks.values())).get_params()

@@ -203,10 +203,14 @@ class JointChain(SeparateChains):
             chain.prior = self.flat._replace(by_pair=self.flat.by_pair.copy())
 
     def _move_together(self, log_odds: float) -> None:
-        first = self.chains[0].update
+        updates: list = [chain.update for chain in self.chains]
+        first = updates[0]
         if not isinstance(first, BirthDeath) or first.tested:
             return  # the other samplers don't know an edge's odds
-        parts = [(*c.state, c.data.S, c.data.n, c.update.ratio.d, c.update.ratio.by_pair) for c in self.chains]
+        parts = [
+            (*c.state, c.data.S, c.data.n, u.ratio.d, u.ratio.by_pair)
+            for c, u in zip(self.chains, updates, strict=True)
+        ]
         graph, K, Sigma, S, n, d, log_h = map(np.array, zip(*parts, strict=True))
         b, _, by_count, _ = first.current_ratio()
         base = self.spaces[0].Sigma.base
