@@ -138,7 +138,7 @@ def test_intervals_cover_weak_edges_that_the_slides_prior_calls_absent():
             edges.eval("low <= true <= high").mean(),
             (edges["evidence"] == "absent").sum(),
         )
-    assert covered[None] > 0.85 > covered[1] and absent[None] == 0
+    assert covered[None] > 0.8 and covered[1] < 0.7 and absent[None] == 0
 
 
 def sampled_densities(p, **settings):

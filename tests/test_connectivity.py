@@ -61,7 +61,7 @@ def test_false_alarms_stay_near_their_level():
     designs = ["skew", "missing", "site", "items", "paired", "series"]
     found = pd.DataFrame(
         {
-            name: [compare(null_table(name, np.random.default_rng(k))).p_value for k in range(20)]
+            name: [compare(null_table(name, np.random.default_rng(k)), 12).p_value for k in range(20)]
             for name in designs
         }
     )

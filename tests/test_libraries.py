@@ -95,9 +95,9 @@ def test_a_replaced_file_keeps_its_mode(tmp_path, mode):
 
 
 def test_graphml_spells_infinity_as_its_schema_does():
-    from mgrgcnn.connectivity.comparison import _graphml
+    from mgrgcnn.connectivity.comparison import graphml
 
     graph = nx.Graph([("inf", "nan", {"high": np.inf, "low": -np.inf, "gap": np.nan, "plain": 0.5})])
-    root = ElementTree.fromstring(_graphml(graph))
+    root = ElementTree.fromstring(graphml(graph))
     assert [data.text for data in root.iterfind(".//{*}data")] == ["INF", "-INF", "NaN", "0.5"]
-    assert list(nx.parse_graphml(_graphml(graph).decode())) == ["inf", "nan"]
+    assert list(nx.parse_graphml(graphml(graph).decode())) == ["inf", "nan"]
