@@ -55,9 +55,8 @@ class _KernelCache(FunctionCache):
 
 def kernel(function: Callable, **options: Any) -> Any:
     "Compile a function with numba, on its first call."
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy", "_nrt": True} | options
-    options["no_cfunc_wrapper"] = True
-    compiled: Any = njit(function, **options)
+    usual: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "_nrt": True}
+    compiled: Any = njit(function, no_cfunc_wrapper=True, **usual | options)
     if function.__module__ != "__main__":
         with suppress(RuntimeError):  # numba found no folder that it may write to
             compiled._cache = _KernelCache(function)

@@ -176,7 +176,7 @@ def plot_graph(
     _draw_edges(ax, weights.to_numpy(dtype=float), points, ring, signed, heavy)
     size, handles = min(30, 2500 / len(names)) if ring else min(420, 12_000 / len(names)), []
     for code, label in enumerate(labels):
-        style = {"edgecolors": colour(code + 2), "marker": "osD"[code // 6 % 3], "zorder": 3}
+        style = {"edgecolors": colour(code + 2), "marker": "osD"[code // 6 % 3], "zorder": 3, "clip_on": False}
         style |= {"c": colour(code + 2), "linewidths": 0} if ring else {"c": "white", "linewidths": 2}
         ax.scatter(points.real[codes == code], points.imag[codes == code], size, **style)
         handles.append(ax.scatter([], [], 50, label=plain(label), **style))
