@@ -56,7 +56,8 @@ class _KernelCache(FunctionCache):
 def kernel(function: Callable, **options: Any) -> Any:
     "Compile a function with numba, on its first call."
     usual: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "_nrt": True}
-    compiled: Any = njit(function, no_cfunc_wrapper=True, **usual | options)
+    usual |= {"no_cfunc_wrapper": True, **options}
+    compiled: Any = njit(function, **usual)
     if function.__module__ != "__main__":
         with suppress(RuntimeError):  # numba found no folder that it may write to
             compiled._cache = _KernelCache(function)
