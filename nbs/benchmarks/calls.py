@@ -39,6 +39,7 @@ def tables(n, p, n_regions, out):
     yield "read_adni, a folder", lambda: mg.read_adni(out / "adni")
     roles = {"id": "id", "time": "month", "event": "ill"}
     yield "visits_to_cohort", lambda: mg.visits_to_cohort(visits, **roles, horizon=48, features=features)
+    yield "inspect", lambda: mg.inspect(table)
     yield "summarise", lambda: mg.summarise(table)
     yield "plot_missing", lambda: mg.plot_missing(table).figure.savefig(io.BytesIO())
     filled = []
@@ -54,6 +55,7 @@ def models(n, p, n_regions, out):
     for name in ("predict_proba", "predict_interval", "impute", "explain", "flags"):
         yield name, lambda name=name: getattr(model, name)(X)
     yield "effect", lambda: model.effect("age")
+    yield "simplify", lambda: model.simplify(X).calculator(out / "calculator.html")
     yield "recalibrate", lambda: model.recalibrate(X, y, slope=True)
     yield "save and load", lambda: mg.load(model.save(out / "model"))
     yield "MGRGCNNRegressor.fit", lambda: mg.MGRGCNNRegressor(random_state=0).fit(X, y + truth.risk)
@@ -82,6 +84,7 @@ def networks(n, p, n_regions, out):
     yield "BDMCMC.fit, 200 sweeps", lambda: net.fit(regions)
     for name in ("edges", "evidence", "diagnostics", "centrality", "explained_variance", "communities"):
         yield name, getattr(net, name)
+    yield "report", lambda: net.report(out / "network.html")
     yield "save and load", lambda: mg.load(net.save(out / "net"))
 
     kept, short = {}, {"model": mg.BDMCMC(n_sweeps=100), **QUIET}
@@ -97,21 +100,20 @@ def commands(n, p, n_regions, out):
             assert main([*line.split(), "--out", str(out / line.split()[0]), "--overwrite"]) == 0
 
     table = mg.datasets.make_cohort(n, p)
-    brain = mg.datasets.make_brain_study(n_regions, {"a": n // 2, "b": n // 2}).table
     visits_of(table).to_csv(out / "visits.csv", index=False)
-    brain.to_csv(out / "brain.csv", index=False)
-    features, ten = " ".join(table.columns.drop(["id", "outcome"])), " ".join(brain.columns[6:16])
+    features = " ".join(table.columns.drop(["id", "outcome"]))
     saved = f"{out}/cohort.csv --model {out}/predict/model.mgrgcnn"
     lines = {
         "cohort": f"cohort {out}/visits.csv --time month --event ill --horizon 48 --features {features}",
         "evaluate, 2 splits of mgrgcnn": f"evaluate {out}/cohort.csv --splits 2 --models mgrgcnn --jobs 1",
         "predict": f"predict {out}/cohort.csv",
         "validate": f"validate {saved}",
+        "recalibrate": f"recalibrate {saved}",
+        "simplify": f"simplify {saved}",
         "predict --model --interval --explain": f"predict {saved} --interval --explain",
-        "networks, 10 variables": f"networks {out}/brain.csv --variables {ten}",
     }
     for name, line in lines.items():
         yield name, lambda line=line: command(line)
 
 
-TOPICS = [tables, models, networks, commands]
+TOPICS = [tables, models, commands]
