@@ -1193,6 +1193,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'mgrgcnn.core.plots.png_bytes': ('00_core/plots.html#png_bytes', 'mgrgcnn/core/plots.py'),
                                     'mgrgcnn.core.plots.result_html': ('00_core/plots.html#result_html', 'mgrgcnn/core/plots.py'),
                                     'mgrgcnn.core.plots.result_text': ('00_core/plots.html#result_text', 'mgrgcnn/core/plots.py'),
+                                    'mgrgcnn.core.plots.round_steps': ('00_core/plots.html#round_steps', 'mgrgcnn/core/plots.py'),
                                     'mgrgcnn.core.plots.settings_table': ('00_core/plots.html#settings_table', 'mgrgcnn/core/plots.py'),
                                     'mgrgcnn.core.plots.significant': ('00_core/plots.html#significant', 'mgrgcnn/core/plots.py'),
                                     'mgrgcnn.core.plots.write_page': ('00_core/plots.html#write_page', 'mgrgcnn/core/plots.py')},

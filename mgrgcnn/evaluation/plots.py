@@ -15,9 +15,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 lazy from matplotlib.axes import Axes
-lazy from matplotlib.ticker import MaxNLocator
 
-from ..core.plots import colour, line_style, new_axes, plain
+from ..core.plots import colour, line_style, new_axes, plain, round_steps
 from ..core.privacy import MIN_GROUP
 from ..core.tables import InputError
 from .comparison import Test, joined
@@ -193,7 +192,7 @@ def draw_distribution(scored: Scored, ax: Axes | None = None, at: Question = Non
     "A histogram of the predictions."
     question = scored.outcome.question(at)
     predicted = scored.answers(question).predicted
-    grid = MaxNLocator(20).tick_values(predicted.min(), predicted.max())
+    grid = round_steps(predicted.min(), predicted.max(), 20)
     edges = np.r_[grid[0], pooled_grid(grid, predicted, scored.subjects), grid[-1]]
     ax, name = new_axes(ax, (5.5, 2.4)), "predicted risk" if scored.outcome.has_risks else "prediction"
     ax.stairs(*np.histogram(predicted, edges, weights=scored.weights, density=True), fill=True, color=colour(0))

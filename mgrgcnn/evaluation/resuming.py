@@ -388,7 +388,8 @@ class Checkpoints:
         self._open(models)
 
     def _open(self, models: Collection[str]) -> None:
-        self.manifest = _manifest(self.folder, self.identity) | {"usual splits": self.usual_splits}
+        self.manifest = _manifest(self.folder, self.identity)
+        self.manifest["usual splits"] = self.usual_splits
         for versions in self.libraries.values():
             if versions not in self.manifest["libraries"]:
                 self.manifest["libraries"].append(versions)

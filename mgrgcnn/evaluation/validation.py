@@ -174,7 +174,7 @@ class Validation(Assessment):
         """
         metric, value = self.outcome.metrics[self.metric], with_interval(self._estimates())[self.metric]
         size = count_subjects(self.cohort.subjects)
-        sentences = [f"On {size} subjects, {self.reference}'s {metric.title} is {value}."]
+        sentences = [f"On {size} subjects, the {metric.title} of {self.reference} is {value}."]
         if self._tested()[1].only_ranks:
             sentences.append("It gives no risks between 0 and 1, so only its ranking is judged.")
         else:

@@ -26,12 +26,11 @@ from scipy.optimize import least_squares
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 lazy from matplotlib.axes import Axes
-lazy from matplotlib.ticker import MaxNLocator
 
 from ..contract import Classifies, PredictsRisk, outcome_of, seeded
 from ..core.files import stored, write_atomically
 from ..core.parallel import Seed, one_thread
-from ..core.plots import new_axes, plain
+from ..core.plots import new_axes, plain, round_steps
 from ..core.privacy import MIN_GROUP
 from ..core.tables import InputError, as_numbers, check_count, level_codes, spelled
 from ..data.encoding import ODD_MARGIN, Encoder
@@ -246,13 +245,13 @@ def _rulers(points: Points, likelihood: Likelihood, outcome: Outcome, k: int) ->
     "The rulers of one total."
     suffix = "" if len(outcome.aims) == 1 else f", {outcome.aims[k].target_name}"
     most, tens = max(points.most[k], 1), np.arange(0, 101, 10)
-    sums = [step for step in MaxNLocator(10).tick_values(0, most) if step <= most]
+    sums = [step for step in round_steps(0, most, 10) if step <= most]
     rulers: list[Ruler] = [(f"points{suffix}", tens, tens.astype(str).tolist())]
     rulers += [(curve.feature, points.of(curve)[:, k], [*curve.labels[:-1], "?"]) for curve in points.curves]
     rulers.append((f"total{suffix}", 100 * np.array(sums) / most, [f"{step:g}" for step in sums]))
     if not suffix:
         for name, values in lookup(points, likelihood, outcome, [np.linspace(0, most, 101)]).items():
-            ticks = _RISKS if outcome.has_risks else MaxNLocator(8).tick_values(values.min(), values.max())
+            ticks = _RISKS if outcome.has_risks else round_steps(values.min(), values.max(), 8)
             places, above = np.nonzero(np.diff(values.to_numpy()[:, None] > ticks, axis=0))
             rulers.append((name.replace("_", " "), places + 0.5, [f"{tick:g}" for tick in ticks[above]]))
     return rulers
@@ -355,7 +354,7 @@ _GRID_SIZES = {1: 201, 2: 81, 3: 31}  # by the number of totals
 def calculator_page(points: Points, likelihood: Likelihood, outcome: Outcome, schema: Schema) -> str:
     "One HTML page that works out the outcome's estimates."
     size, name = _GRID_SIZES.get(len(points.most), 2), schema.roles.get("outcome", "outcome")
-    estimates = lookup(points, likelihood, outcome, np.linspace(0, points.most, size).T).to_numpy()
+    estimates = lookup(points, likelihood, outcome, list(np.linspace(0, points.most, size).T)).to_numpy()
     curves = []
     for curve in points.curves:
         curves.append({"name": curve.feature, "points": points.of(curve).round(4).tolist()})
@@ -531,7 +530,7 @@ class SimpleModel(GivesScores):
         >>> model.risk_table()
         """
         outcome, most = self._asked_at(horizons), self.points_.most
-        steps = [MaxNLocator(30 // len(most), steps=[1, 2, 5]).tick_values(0, max(top, 1)) for top in most]
+        steps = [round_steps(0, max(top, 1), 30 // len(most)) for top in most]
         return lookup(self.points_, self.likelihood_, outcome, steps)
 
     def plot_nomogram(self, horizons: Times | None = None, ax: Axes | None = None) -> Axes:
