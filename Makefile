@@ -26,7 +26,7 @@ test-notebooks: .venv/.dev
 
 test-package: .venv/.dev
 	.venv/bin/mypy
-	.venv/bin/pytest -q
+	.venv/bin/pytest -q --numprocesses 2 --dist worksteal
 
 lab: .venv/.dev
 	.venv/bin/jupyter lab nbs
