@@ -10,8 +10,9 @@ lazy from .bdmcmc.model import LearntSparsity, TruncatedPoisson
 lazy from .bdmcmc.model import score_graph
 lazy from .connectivity.comparison import compare_networks
 lazy from .core.tables import InputError
+lazy from .data.forecasts import forecast, plot_forecast
 lazy from .data.imputation import impute
-lazy from .data.imputation import pool
+lazy from .data.pooling import pool
 lazy from .data.summary import plot_missing, summarise
 lazy from .evaluation.study import evaluate
 lazy from .evaluation.validation import validate
@@ -33,6 +34,7 @@ __all__ = [
     "datasets",
     "enumerate_gaussian",
     "evaluate",
+    "forecast",
     "gcnn",
     "glm",
     "graphs",
@@ -40,6 +42,7 @@ __all__ = [
     "inspect",
     "load",
     "log_normalising_constant",
+    "plot_forecast",
     "plot_missing",
     "pool",
     "read_adni",

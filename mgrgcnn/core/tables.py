@@ -6,9 +6,10 @@
 __all__ = ['MANY_ROWS', 'MAX_ROWS', 'MAX_COLUMNS', 'MAX_CELLS', 'MAX_LEVELS', 'DOUBTS', 'CODES', 'MOST_CODES', 'MIN_GAP',
            'MIN_OTHERS', 'MIN_REPEATS', 'InputError', 'describe', 'listed', 'shared_text', 'check_choice',
            'check_count', 'check_level', 'require', 'check_size', 'check_unique', 'require_columns', 'as_table',
-           'as_names', 'chunks', 'id_names', 'attribute_names', 'named_like_id', 'is_numeric', 'numeric_names',
-           'as_numbers', 'spelled', 'spelling', 'category_codes', 'level_codes', 'subject_codes', 'visit_times',
-           'open_doubts', 'trusting', 'trusted_columns', 'suspected_codes', 'ask_about_codes', 'refuse_codes']
+           'as_names', 'chunks', 'column_named', 'id_names', 'attribute_names', 'named_like_id', 'is_numeric',
+           'numeric_names', 'as_numbers', 'spelled', 'spelling', 'category_codes', 'level_codes', 'subject_codes',
+           'visit_times', 'open_doubts', 'trusting', 'trusted_columns', 'suspected_codes', 'ask_about_codes',
+           'refuse_codes']
 
 # %% ../../nbs/00_core/00_tables.ipynb #b8a38fce
 import re
@@ -163,14 +164,14 @@ def chunks(n_rows: int, size: int = 512) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 # %% ../../nbs/00_core/00_tables.ipynb #a79f546c
-def _named(table: pd.DataFrame, name: str) -> list[str]:
+def column_named(table: pd.DataFrame, name: str) -> list[str]:
     "The column called `name`, in any letter case, as a list of one name or none."
     return [name] if name in table else [other for other in table.columns.tolist() if other.lower() == name][:1]
 
 
 def id_names(table: pd.DataFrame, id: str | None = None) -> list[str]:
     "The id column that the user named, or else `id` if the table has it, as a list of one name or none."
-    names = [id] if id is not None else _named(table, "id")
+    names = [id] if id is not None else column_named(table, "id")
     require_columns(table, names)
     return names
 
@@ -178,7 +179,7 @@ def id_names(table: pd.DataFrame, id: str | None = None) -> list[str]:
 def attribute_names(table: pd.DataFrame, attributes: str | Iterable[str] | None) -> list[str]:
     "The attributes that the user named, or else `age` and `sex` where the table has them."
     if attributes is None:
-        return _named(table, "age") + _named(table, "sex")
+        return column_named(table, "age") + column_named(table, "sex")
     names = as_names(attributes)
     require_columns(table, names)
     return names
@@ -309,11 +310,13 @@ def subject_codes(column: pd.Series) -> np.ndarray:
 
 
 def visit_times(column: pd.Series) -> np.ndarray:
-    "The time of each visit: a number as it is, or a date as the days since the earliest."
+    "The time of each visit: a number as it is, a duration in days, or a date as the days since the earliest."
     if empty := column.isna().sum():
         raise InputError(f"Column {column.name!r} is empty in {empty} rows. Every visit needs a time.")
     if column.dtype.kind in "iuf":
         return as_numbers(column.to_frame())[:, 0]
+    if column.dtype.kind == "m":
+        return (column / pd.Timedelta(days=1)).to_numpy()
     if (dates := pd.to_datetime(column, format="ISO8601", errors="coerce")).isna().any():
         raise InputError(f"Column {column.name!r} should hold numbers, or dates in the form 2011-04-19.")
     return ((dates - dates.min()) / pd.Timedelta(days=1)).to_numpy()
@@ -335,7 +338,7 @@ def trusting(names: Iterable[str], doubts: Sequence[str] = DOUBTS) -> list[str]:
 
 def trusted_columns(trust: Iterable[str]) -> list[str]:
     "The columns that the entries of `trust` are about."
-    return [re.sub(rf":({'|'.join(DOUBTS)})$", "", entry) for entry in trust]
+    return [re.sub(rf":({'|'.join(DOUBTS)}|trait|skipped|derived)$", "", entry) for entry in trust]
 
 # %% ../../nbs/00_core/00_tables.ipynb #7ca8008f
 _LONG = [int(digit * n + last) for n in range(2, 8) for digit, last in ("66", "77", "88", "97", "98", "99")]
