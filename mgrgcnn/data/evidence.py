@@ -116,7 +116,7 @@ class Hazards(Evidence):
         self.names = self.points = {name: coded.points() for name, coded in columns.items() if coded.n_channels}
         self.applies = {name: 1 if c.skipped is None else ~c.skipped for name, c in columns.items()}
         ends = np.cumsum([0, *map(len, self.points.values())])
-        self.channels = dict(zip(self.points, map(slice, ends, ends[1:]), strict=True))
+        self.channels = {name: slice(ends[k], ends[k + 1]) for k, name in enumerate(self.points)}
         self.X = np.zeros((ends[-1], len(exposure.exit)))
         self.models = [CoxModel(exposure, k, len(self.X)) for k in np.unique(exposure.ending) if k >= 0]
         for model in self.models:

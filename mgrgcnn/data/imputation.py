@@ -56,7 +56,7 @@ from mgrgcnn.data.structure import (
     rounded,
     rounding_step,
 )
-from .trajectories import Trajectories, kind_of
+from .trajectories import Trajectories, by_subject, kind_of
 
 # %% ../../nbs/02_data/08_imputation.ipynb #94bafb43
 DAY = pd.Timedelta(days=1)
@@ -225,17 +225,20 @@ def _draws(
         yield from repeat(constants)
     visits, fixed = structure.visits, {*structure.traits, *structure.clocks}
     kinds = {name: kind_of(coded) for name, coded in columns.items() if name not in fixed}
+    rows = np.arange(len(next(iter(constants.values()))))
     chain: Imputer | Trajectories
-    if visits:
+    if visits and kinds:
         chain = Trajectories(columns, kinds, visits, evidence, rng)
+    elif visits:  # nothing changes between the rows of a subject
+        chain = Imputer(by_subject(columns, kinds, visits), Judge(evidence, rows := visits.subjects, rng))
     else:
-        chain = Imputer(columns, Judge(evidence, np.arange(len(next(iter(constants.values())))), rng))
+        chain = Imputer(columns, Judge(evidence, rows, rng))
     for run in count(-BURN_IN * (2 if visits else 1)):
         chain.restart()
         for _ in range(N_SWEEPS):
             chain.sweep()
         if run >= 0:
-            yield constants | chain.levels
+            yield constants | {name: levels[rows] for name, levels in chain.levels.items()}
 
 
 class Imputations(list[pd.DataFrame]):
@@ -307,7 +310,7 @@ def impute(
 
     Examples
     --------
-    >>> visits = mg.datasets.make_visits(100).drop(columns="age_at_death")
+    >>> visits = mg.datasets.make_visits(100).drop(columns=["age_at_death", "age_last_alive"])
     >>> mg.impute(visits, 2, subject="id", visit="year").inspect()
     >>> table = mg.datasets.load_pbc()[["time", "event", "age", "bili", "chol", "copper"]]
     >>> tables = mg.impute(table, 5, random_state=0, derived={"ratio": lambda t: t.chol / t.bili})
@@ -353,11 +356,11 @@ def impute(
 # %% ../../nbs/02_data/08_imputation.ipynb #82ddae55
 def _with_what_remains(schema: Schema, rules: Rules, drawn: pd.DataFrame, stated: Collection[str]) -> Schema:
     "The schema, with a record of the cells that are still empty, or break a rule."
-    for name, count in drawn.isna().sum().loc[lambda counts: counts > 0].items():
+    for name, n_empty in drawn.isna().sum().loc[lambda counts: counts > 0].items():
         if name not in rules.structure.conditions:
-            schema.columns[name].record("its gaps remain", 0 if schema.columns[name].note else count)
+            schema.columns[name].record("its gaps remain", 0 if schema.columns[name].note else n_empty)
         elif name not in stated:
-            schema.columns[name].changed = count
+            schema.columns[name].changed = n_empty
     for name, rows in rules.contradicted(drawn).items():
         schema.columns[name].record("some observed cells break its rule, and stay as they are", len(rows))
     return schema

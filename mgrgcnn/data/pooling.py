@@ -84,7 +84,7 @@ def _degrees_of_freedom(inverse: ArrayLike, share: ArrayLike, complete: float) -
 
 # %% ../../nbs/02_data/09_pooling.ipynb #5ec7fbb6
 def joint_test(estimates: np.ndarray, within: np.ndarray, complete: float) -> dict[str, float]:
-    "The test that some terms are all zero. `estimates` has a column per fit; `within` is their mean covariance."
+    "The test that some terms are all zero, from a column of `estimates` per fit and their mean covariance."
     k, m = estimates.shape
     mean, t = estimates.mean(axis=1), k * (m - 1)
     r = (1 + 1 / m) * np.trace(np.linalg.solve(within, np.atleast_2d(np.cov(estimates)))) / k + 1e-12

@@ -183,7 +183,7 @@ def stated_rule(argument: str, name: str, function: RowFunction, table: pd.DataF
 def contradictions(rule: Rule, table: pd.DataFrame, name: str) -> np.ndarray:
     "A mask of the rows in which the column `name` is not what its formula gives."
     computed, given = rule(table), table[name]
-    if not computed.dtype.kind in "biuf" or not is_numeric(given):
+    if computed.dtype.kind not in "biuf" or not is_numeric(given):
         return (computed.notna() & given.notna() & (computed.astype(object) != given.astype(object))).to_numpy()
     values = floats(computed)
     slack = rounding_step(floats(given)) / 2 + 1e-6 * abs(values).clip(1e-3)
