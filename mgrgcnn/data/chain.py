@@ -251,6 +251,7 @@ class Imputer:
         self.Z = np.vstack([*rows, np.zeros((n_more, n))])
         self.K = np.eye(len(self.Z))
         self.standardise()
+        judge.update()
 
     def standardise(self) -> None:
         "Give each of the columns' channels a mean of 0 and a variance of 1."

@@ -198,7 +198,6 @@ class Trajectories:
         self.noise = self.Z - self.trend @ self.phi
         self.K = np.diag(np.full(p, 4.0))
         self.people.K[self.places, self.places] = [2, 10, 20, 20][:m]
-        self.judge.update()
         self._draw_channels()
 
     @property
