@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from io import TextIOWrapper
 
 from .arguments import build_parser
-lazy from . import commands
+lazy from . import commands, imputing
 lazy from .folder import output_folder
 lazy from ..core.tables import InputError, describe
 
@@ -23,8 +23,9 @@ def _run(args: Namespace) -> int:
     if args.command == "inspect":  # the one that writes nothing
         print(commands.inspect(args))
         return 0
+    chapter = imputing if args.command in ("impute", "forecast") else commands
     with output_folder(args) as out:
-        text, status = getattr(commands, args.command)(args, out)
+        text, status = getattr(chapter, args.command)(args, out)
     print(text)
     print("Wrote", *out.written)
     return status

@@ -188,6 +188,30 @@ def _add_cohort(parser: ArgumentParser) -> None:
         help="the table is an ADNI file or folder; all adds cognition and APOE4 to the imaging",
     )
 
+# %% ../../nbs/15_cli/00_arguments.ipynb #25e5e506
+def _add_visits(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--visit", metavar="COLUMN", help="if rows are visits, the column that says when (default: visit)")
+    add("--traits", **_COLUMNS, help="columns that must be the same in all of a subject's rows")
+
+
+def _add_imputation(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--imputations", type=int, default=20, help="the number of completed tables (default: 20)")
+    add("--derived", **_LIST, metavar="RULE", help='columns to compute, such as "bmi=weight/height**2"')
+    add("--only-if", **_LIST, metavar="RULE", help='where a column applies, such as "dose=treated==1"')
+    add = parser.add_argument_group("a censored outcome").add_argument
+    add("--time", metavar="COLUMN", help="the length of follow-up (default: time)")
+    add("--event", metavar="COLUMN", help="how it ended (default: event)")
+    add("--entry", metavar="COLUMN", help="the time from which each row is at risk")
+
+
+def _add_forecast(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("--after", nargs="+", type=float, metavar="TIME", help="times from each subject's last visit")
+    add("--at", type=Path, metavar="FILE", help="a table of the subjects and visits to forecast")
+    parser.add_argument("--level", type=float, default=0.9, help="the intervals' level (default: 0.9)")
+
 # %% ../../nbs/15_cli/00_arguments.ipynb #26558200
 _COMMANDS = {
     "inspect": ("show how each column is read, and list every problem", [_add_table, _add_outcome]),
@@ -204,6 +228,14 @@ _COMMANDS = {
         [_add_table, _add_validation, _add_review],
     ),
     "cohort": ("build a cohort from a table of visits, or from ADNI's files", [_add_table, _add_cohort]),
+    "impute": (
+        "fill a table's missing cells several times over",
+        [_add_table, _add_visits, _add_imputation, _add_seed],
+    ),
+    "forecast": (
+        "forecast each person's measurements at later visits",
+        [_add_table, _add_visits, _add_forecast, _add_seed],
+    ),
     "networks": (
         "learn a network per group, and compare the groups",
         [_add_table, _add_networks, _add_seed, _add_jobs],

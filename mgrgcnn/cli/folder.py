@@ -28,6 +28,8 @@ OUTPUTS = {
     "predict": ["predictions.csv", "completed.csv", "explanations.csv", "model.mgrgcnn"],
     "validate": ["validation.csv", "validation.html"],
     "cohort": ["cohort.csv", "flow.csv"],
+    "impute": ["imputations.csv"],
+    "forecast": ["forecasts.csv"],
     "networks": [*_NETWORKS, "network_[0-9]*.graphml"],
 }
 OUTPUTS["demo"] = OUTPUTS["evaluate"] + OUTPUTS["networks"]

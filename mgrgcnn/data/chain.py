@@ -241,7 +241,7 @@ class Imputer:
                 self.skips.append((channels[:, None], coded.skipped, applying))
             if len(coded.gaps) and len(channels):
                 counts = np.bincount(coded.codes[coded.codes >= 0])
-                is_coarse = bool(counts.max() > COARSE * counts.sum()) and len(applying) == n
+                is_coarse = bool(counts.max() > COARSE * counts.sum()) and len(applying) == n and not n_more
                 self.incomplete.append(
                     IncompleteColumn(name, channels, levels, coded.gaps, applying, is_coarse)
                 )

@@ -27,6 +27,7 @@ from mgrgcnn.core.tables import (
     listed,
     open_doubts,
     require_columns,
+    spelled,
     subject_codes,
     visit_times,
 )
@@ -417,7 +418,7 @@ def _read_rules(structure: Structure, table: pd.DataFrame, schema: Schema, trust
     gates = [name for name in columns if name.lower() not in ("site", "visit")]
     for name, gate, rows in find_skips(columns, gates, owners):
         closed = table[gate][rows].value_counts().loc[lambda counts: counts > 0]
-        shown = listed(closed.index[closed >= MIN_GROUP].tolist(), 3) or "one of some values"
+        shown = listed(map(spelled, closed.index[closed >= MIN_GROUP]), 3) or "one of some values"
         note = (
             f"a skipped question: impute leaves it empty where {gate!r} is {shown}, unless it is under trust="
         )
@@ -437,7 +438,9 @@ def read_structure(
 ) -> Structure:
     "The structure of a table's features: what is stated, and what the values show."
     require_columns(table, [*traits, *(only_if or ())])
-    columns = {name: code_column(table[name]) for name in schema.features}
+    columns = {
+        name: code_column(table[name]) for name in schema.features if schema.columns[name].role != "visit"
+    }
     structure = Structure({name: coded for name, coded in columns.items() if coded.codes.max() >= 0}, visits)
     for name, function in (derived or {}).items():
         structure.formulas[name] = rule = stated_rule("derived", name, function, table)

@@ -7,7 +7,7 @@ __all__ = ['inspect']
 
 # %% ../../nbs/03_outcomes/09_inspection.ipynb #1883cd05
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,9 @@ from mgrgcnn.core.tables import (
     trusted_columns,
     trusting,
 )
+from ..data.imputation import durations_in_days, find_visits
 from ..data.schema import copy_groups, find_totals, learn_columns, read_schema
+from ..data.structure import read_structure
 from mgrgcnn.outcomes.cohort import (
     cohort_roles,
     outcome_columns,
@@ -143,4 +145,12 @@ def inspect(
     numeric = [name for name in schema.features if schema.columns[name].kind != "category"]
     for name in find_totals(dict(zip(numeric, as_numbers(table, numeric).T, strict=True))):
         schema.columns[name].record("a total or mean of other columns, which a network leaves out")
+    for name in durations_in_days(table).keys() - roles.keys():
+        schema.columns[
+            name
+        ].problem = f"{name!r} is a duration: impute takes it in days. For a model, make it a number."
+    placed = None
+    with suppress(InputError):  # a fault in the visits is listed already
+        placed = find_visits(table, id, visit)[1]
+    read_structure(table, schema, placed, trust)
     return schema.inspect()
