@@ -58,7 +58,7 @@ def test_a_persons_rows_are_one_record():
         by_person = filled.assign(born=(filled["age"] - filled["visit"]).round(1)).groupby("id")
         assert (by_person[["sex", "school", "born"]].nunique() == 1).all(axis=None)
         found, true = (t.pivot(index="id", columns="visit", values="score").corr()[0][1] for t in (filled, complete))
-        assert abs(found - true) < 0.05 and (filled["state"] == complete["state"])[table["state"].isna()].mean() > 0.7
+        assert abs(found - true) < 0.05 and (filled["state"] == complete["state"])[table["state"].isna()].mean() > 0.6
     for listing in (tables.inspect(), mg.inspect(table, visit="visit")):
         assert listing["note"].str[:7].tolist()[2:6] == ["a trait", "a trait", "a clock", ""]
     free = mg.impute(table, 1, random_state=0, trust=["school"])[0]

@@ -66,7 +66,6 @@ def forecast(args: Namespace, out: OutputFolder) -> tuple[str, int]:
     forecasts = mg.forecast(visits, args.after, at=at, level=args.level, **_shared_options(args))
     with out.writing() as folder:
         write_csv(forecasts, folder / "forecasts.csv")
-    return (
-        f"Forecast {forecasts['column'].nunique()} columns, with {100 * args.level:g}% intervals. They are what "
-        "would be measured if each person lived and came, and if drop-out says nothing beyond what was measured."
-    ), 0
+    done = f"Forecast {forecasts['column'].nunique()} columns, with {100 * args.level:g}% intervals."
+    assumed = "They assume that each person lives, and that drop-out says nothing beyond what was measured."
+    return f"{done}\n{assumed}", 0

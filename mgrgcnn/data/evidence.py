@@ -291,7 +291,7 @@ def _owners(structure: Structure, name: str, n_rows: int) -> np.ndarray:
 
 
 def with_traits_spread(structure: Structure, table: pd.DataFrame) -> pd.DataFrame:
-    "A table in which a trait that one row of a subject has is in all of them, unless it has a condition."
+    "A table in which a trait that one row of a subject has is in all of them, unless it has a rule."
     spread, rows = {}, np.arange(len(table))
     for name in structure.traits:
         if (

@@ -101,7 +101,7 @@ def follow(
     total, squares = np.zeros((2, len(chain.K), len(times)))
     counts = {column.name: np.full((len(column.winners), len(times)), 0.5) for column in choices}
     for sweep in range(-n_sweeps // 3, n_sweeps):
-        if sweep % 4 == 0:
+        if sweep % max(len(chain.K) // 50, 1) == 0:  # for many channels it costs more than a sweep
             chain.restart()
         chain.sweep()
         if sweep >= 0:

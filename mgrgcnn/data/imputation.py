@@ -41,6 +41,7 @@ from mgrgcnn.data.evidence import (
     row_exposure,
     settled,
     visit_exposure,
+    with_traits_spread,
     with_values,
 )
 from .schema import IMPUTATION, MAX_GRADES, Purpose, Schema, read_schema
@@ -83,7 +84,7 @@ def find_visits(table: pd.DataFrame, subject: str | None, visit: str | None) -> 
         return roles, None
     if subject_codes(table[name]).max() + 1 == len(table):
         return roles, None
-    if not visit and name in id_names(table):
+    if not visit and (name in id_names(table) or not id_names(table)):  # a site's patients have their own ids
         visit = next(
             (other for other in column_named(table, "visit") if table[other].dtype.kind in "iufmM"), None
         )
@@ -333,8 +334,8 @@ def impute(
     table, schema = read_columns(original, roles, IMPUTATION, trust, derived)
     structure = read_structure(table, schema, visits, trust, as_names(traits), derived, only_if)
     rules = Rules(structure, table)
+    refuse_contradictions(rules, with_traits_spread(structure, table), [*derived, *only_if])
     table = deduced(rules, table)
-    refuse_contradictions(rules, table, [*derived, *only_if])
     cells = Cells(rules, table)
     check_width(cells.columns)
 
