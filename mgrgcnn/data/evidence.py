@@ -294,11 +294,7 @@ def with_traits_spread(structure: Structure, table: pd.DataFrame) -> pd.DataFram
     "A table in which a trait that one row of a subject has is in all of them, unless it has a rule."
     spread, rows = {}, np.arange(len(table))
     for name in structure.traits:
-        if (
-            structure.visits
-            and name not in structure.conditions
-            and (gaps := table[name].isna().to_numpy()).any()
-        ):
+        if structure.visits and not structure.inputs(name) and (gaps := table[name].isna().to_numpy()).any():
             source = structure.visits.highest(np.where(gaps, -1, rows))[structure.visits.subjects]
             spread[name] = table[name].take(np.where(gaps & (source >= 0), source, rows)).set_axis(table.index)
     return table.assign(**spread)
