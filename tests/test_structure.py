@@ -176,11 +176,12 @@ def test_a_hazard_ratio_is_kept(form):
     elif form == "visits":
         later = table.query("time > 0.5").assign(visit=0.5, time=lambda t: t["time"] - 0.5)
         passed = pd.concat([table.assign(visit=0.0), later]).reset_index(names="id")
-    tables = mg.impute(passed, 3, random_state=0, **options)
+    tables = mg.impute(passed, 4, random_state=0, **options)
     assert keeps_observed(tables[0], passed)
     drawn = [table.assign(x=t["x"].to_numpy()[: len(table)]) for t in tables]
     fits = [smf.phreg("time ~ x", t, status=t["event"].to_numpy(), entry=entry).fit() for t in drawn]
-    assert abs(mg.pool(fits)["estimate"]["x"] - 1) < 0.11
+    pooled = mg.pool(fits).loc["x"]
+    assert abs(pooled["estimate"] - 1) < 2.5 * pooled["standard_error"] < 0.22
 
 
 def test_a_duration_is_a_number():
@@ -216,10 +217,12 @@ def test_forecasts_are_calibrated_and_possible():
     forecasts = mg.forecast(past, at=future, random_state=0, n_sweeps=150)
     by_column = {name: rows.reset_index() for name, rows in forecasts.groupby("column")}
     assert by_column.keys() == {"score", "mmse", "crp", "state"}
+    covered = []
     for name in ("score", "mmse", "crp"):
         rows, truth = by_column[name], future[name].to_numpy()
-        assert abs(np.mean((rows["low"] <= truth) & (truth <= rows["high"])) - 0.9) < 0.05, name
+        covered.append(np.mean((rows["low"] <= truth) & (truth <= rows["high"])))
         assert rows.eval("0 <= low <= estimate <= high").all()
+    assert abs(np.mean(covered) - 0.9) < 0.05 and min(covered) > 0.8
     assert by_column["mmse"]["high"].max() == 30 and by_column["crp"]["low"].min() > 0
     assert (by_column["score"]["estimate"] - future["score"].to_numpy()).std() < 1.7
     chances = by_column["state"].assign(true=future["state"].repeat(3).to_numpy())

@@ -38,8 +38,7 @@ def draw_precision(
 ) -> tuple[np.ndarray, np.ndarray]:
     "A precision matrix from Wishart's distribution, and `count` columns of noise that has that precision."
     p = len(scatter)
-    bartlett = np.diag(rng.chisquare(df - np.arange(p)) ** 0.5)
-    bartlett[np.tri(p, k=-1, dtype=bool)] = rng.normal(size=p * (p - 1) // 2)
+    bartlett = np.tril(rng.normal(size=(p, p)), -1) + np.diag(rng.chisquare(df - np.arange(p)) ** 0.5)
     lower = np.linalg.cholesky(scatter)
     root = solve_triangular(lower.T, bartlett, check_finite=False)
     return root @ root.T, lower @ solve_triangular(bartlett.T, rng.normal(size=(p, count)), check_finite=False)

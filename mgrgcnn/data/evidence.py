@@ -133,7 +133,8 @@ class Hazards(Evidence):
             model.draw(self.X, rng)
 
     def log_likelihood(self) -> np.ndarray:
-        return np.sum([m.ends * m.eta - m.hazard * np.exp(m.eta.clip(max=15)) for m in self.models], axis=0)
+        parts = (m.ends * m.eta - m.hazard * np.exp(m.eta.clip(max=15)) for m in self.models)
+        return sum(parts, np.zeros(self.X.shape[1]))
 
 # %% ../../nbs/02_data/05_evidence.ipynb #ec756061
 def visit_exposure(visits: Visits, time: np.ndarray, ending: np.ndarray, are_dates: bool) -> Exposure:
@@ -263,24 +264,23 @@ def best_values(
         costs = np.zeros(distances.shape)
         np.add.at(costs.T, owners, misfit(trials, places).reshape(len(distances), -1).T)
         best = (costs + 1e-10 * np.nan_to_num(distances)).argmin(axis=0)
-        return best, (costs == costs.min(axis=0)).sum(axis=0) <= 1
+        return best, costs == costs.min(axis=0)
 
     if len(levels) <= MAX_GRADES or column.dtype.kind not in "iuf":
         distances = np.array([(present != level).to_numpy(float, na_value=0) for level in levels])
-        best, is_sharp = choose(levels.repeat(len(rows)).reset_index(drop=True).infer_objects(), distances)
-        return levels.iloc[best[owners]].set_axis(rows.index), is_sharp[owners]
+        best, ties = choose(levels.repeat(len(rows)).reset_index(drop=True).infer_objects(), distances)
+        return levels.iloc[best[owners]].set_axis(rows.index), ties.sum(axis=0)[owners] == 1
     step, (low, high) = rounding_step(floats(levels)), np.quantile(floats(levels), [0, 1])
     margin = reach * (high - low)
     low, high = max(low - margin, low / 2) if low >= 0 else low - margin, high + margin
-    centre, width, sharp = np.full(len(everyone), (low + high) / 2), (high - low) / 2, list[np.ndarray]()
+    centre, width = rounded(np.full(len(everyone), (low + high) / 2), step), (high - low) / 2
+    is_sharp = list[np.ndarray]()
     while width > max(step / 2, 1e-10 * (high - low)):
         grid = rounded((centre + GRID * max(width, 10 * step)).clip(low, high), step)
-        best, is_sharp = choose(grid[:, owners].ravel(), abs(grid - floats(present)) / (high - low))
+        best, ties = choose(grid[:, owners].ravel(), abs(grid - floats(present)) / (high - low))
         centre, width = grid[best, everyone], width / 10
-        sharp.append(
-            is_sharp | (rounding_step(grid) >= (high - low) / len(GRID)) & (best % (len(GRID) - 1) == 0)
-        )
-    return pd.Series(centre[owners], rows.index), sharp[0][owners]
+        is_sharp.append((~ties | (grid == centre)).all(axis=0))
+    return pd.Series(centre[owners], rows.index), is_sharp[0][owners]
 
 # %% ../../nbs/02_data/05_evidence.ipynb #ff5859c1
 REACH = 0.25

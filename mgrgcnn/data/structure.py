@@ -199,10 +199,11 @@ CHANCE = 0.01
 
 
 def _gate_levels(coded: Coded) -> np.ndarray:
-    "A column's codes as a gate's: as they are if they are few, or else whether it is above zero."
+    "A column's codes as a gate's: as they are if they are few, or for a count, whether it is above zero."
     if coded.codes.max() < MAX_GRADES:
         return coded.codes
-    return coded.codes.clip(max=1) if coded.values is not None and coded.values[0] == 0 else coded.codes * 0
+    is_count = coded.values is not None and coded.values[0] == np.bincount(coded.codes + 1)[1:].argmax() == 0
+    return np.minimum(coded.codes, 1) if is_count else 0 * coded.codes
 
 
 def find_skips(
@@ -320,7 +321,7 @@ def find_formulas(numbers: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Rule
         values = np.log(values) if is_product else values
         closeness, step = _closeness(values), values.shape[1] // ROWS_TO_SEARCH + 1
         values, is_free = values[:, ::step].copy(), np.ones(len(names), bool)
-        for j in [*range(len(names))]:
+        for j in range(len(names)):
             while is_free[j]:
                 order = np.argsort(-closeness[j])
                 members = [
