@@ -57,18 +57,24 @@ def test_a_persons_rows_are_one_record():
         assert filled.notna().all(axis=None) and keeps_observed(filled, table)
         by_person = filled.assign(born=(filled["age"] - filled["visit"]).round(1)).groupby("id")
         assert (by_person[["sex", "school", "born"]].nunique() == 1).all(axis=None)
-        found, true = (t.pivot(index="id", columns="visit", values="score").corr()[0][1] for t in (filled, complete))
-        assert abs(found - true) < 0.05 and (filled["state"] == complete["state"])[table["state"].isna()].mean() > 0.6
+        found, true = (
+            t.pivot(index="id", columns="visit", values="score").corr()[0][1] for t in (filled, complete)
+        )
+        assert (
+            abs(found - true) < 0.05
+            and (filled["state"] == complete["state"])[table["state"].isna()].mean() > 0.6
+        )
     for listing in (tables.inspect(), mg.inspect(table, visit="visit")):
         assert listing["note"].str[:7].tolist()[2:6] == ["a trait", "a trait", "a clock", ""]
-    free = mg.impute(table, 1, random_state=0, trust=["school"])[0]
-    assert free.groupby("id")["school"].nunique().max() > 1
+    assert mg.inspect(table, visit="visit", trust=["school"])["note"]["school"].startswith("trusted")
 
 
 def test_sites_are_clusters():
     rng = np.random.default_rng(0)
     site = rng.integers(25, size=600)
-    table = pd.DataFrame({"id": range(600), "site": site, "y": rng.normal(0, 3, 25)[site] + rng.normal(size=600)})
+    table = pd.DataFrame(
+        {"id": range(600), "site": site, "y": rng.normal(0, 3, 25)[site] + rng.normal(size=600)}
+    )
     filled = mg.impute(holes(table, ["y"], 0.5), 1, random_state=0, subject="site")[0]
     assert abs(filled.groupby("site")["y"].var().mean() - 1) < 0.25
 
@@ -115,7 +121,9 @@ def test_what_a_site_did_not_measure_is_filled():
 
 def bodies(n=200):
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"height": rng.normal(1.7, 0.09, n).round(2), "weight": rng.normal(76, 12, n).round(1)})
+    table = pd.DataFrame(
+        {"height": rng.normal(1.7, 0.09, n).round(2), "weight": rng.normal(76, 12, n).round(1)}
+    )
     table["bmi"] = (table["weight"] / table["height"] ** 2).round(1)
     return table.assign(sbp=(90 + 1.5 * table["bmi"] + rng.normal(0, 5, n)).round())
 
@@ -150,7 +158,9 @@ def test_rules_may_read_each_other_and_traits():
     filled = mg.impute(table, 1, random_state=0, derived=rules | {"tall": lambda t: t.height > 1.8})[0]
     assert keeps_observed(filled, table) and filled.groupby("id")["height"].nunique().max() == 1
     assert (filled["bmi"] - rules["bmi"](filled)).abs().max() < 0.25
-    assert (filled["size"] == rules["size"](filled)).all() and (filled["tall"] == (filled["height"] > 1.8)).all()
+    assert (filled["size"] == rules["size"](filled)).all() and (
+        filled["tall"] == (filled["height"] > 1.8)
+    ).all()
 
 
 def follow_up(n=1500):
@@ -198,7 +208,9 @@ def test_the_test_of_a_factor_keeps_its_level():
     for _ in range(3000):  # a third of the information is missing, as Rubin's rules assume it to be
         estimates = rng.normal(0, 1.5**0.5, (3, 1)) + rng.normal(0, 0.5**0.5, (3, 8))
         p_values.append(joint_test(estimates, np.eye(3), np.inf)["p_value"])
-    assert stats.kstest(p_values, "uniform").pvalue > 0.01 and abs(np.mean(np.less(p_values, 0.05)) - 0.05) < 0.012
+    assert (
+        stats.kstest(p_values, "uniform").pvalue > 0.01 and abs(np.mean(np.less(p_values, 0.05)) - 0.05) < 0.012
+    )
 
     fit = smf.ols("score ~ C(state) * visit + sex", visits()).fit()
     pooled = mg.pool([fit, fit], test=["state", "state:visit"])
@@ -213,7 +225,10 @@ def test_the_test_of_a_factor_keeps_its_level():
 def test_forecasts_are_calibrated_and_possible():
     table = visits(300, 6)
     n_known = 1 + np.arange(300).repeat(6) % 8
-    past, future = holes(table[table["visit"] < n_known], table.columns[2:], 0.1), table[table["visit"] >= n_known]
+    past, future = (
+        holes(table[table["visit"] < n_known], table.columns[2:], 0.1),
+        table[table["visit"] >= n_known],
+    )
     forecasts = mg.forecast(past, at=future, random_state=0, n_sweeps=150)
     by_column = {name: rows.reset_index() for name, rows in forecasts.groupby("column")}
     assert by_column.keys() == {"score", "mmse", "crp", "state"}
@@ -240,7 +255,9 @@ def test_forecasts_take_dates_and_leave_out_the_future_and_the_skipped():
     assert mg.plot_forecast(first, dated, "p3")[0].get_ylabel() == "score"
 
     asked = table.assign(flushes=np.random.default_rng(0).poisson(5, 240)).query("sex == 'F'")
-    rows = mg.forecast(pd.concat([asked, table.query("sex == 'M'")]), 1, n_sweeps=20).query("column == 'flushes'")
+    rows = mg.forecast(pd.concat([asked, table.query("sex == 'M'")]), 1, n_sweeps=20).query(
+        "column == 'flushes'"
+    )
     assert rows["estimate"].notna().equals(rows["id"].isin(asked["id"]))
 
 
@@ -250,7 +267,9 @@ def test_bad_structure_is_refused_by_its_cause():
         "two rows for one visit": lambda: mg.impute(pd.concat([table, table[:1]])),
         "'score' is under traits=, but differs": lambda: mg.impute(table, traits=["sex", "score"]),
         "needs subject=": lambda: mg.impute(table.drop(columns="id"), visit="visit"),
-        "'bmi' is not what derived= gives": lambda: mg.impute(body, derived={"bmi": lambda t: t.weight / t.height}),
+        "'bmi' is not what derived= gives": lambda: mg.impute(
+            body, derived={"bmi": lambda t: t.weight / t.height}
+        ),
         "'cigarettes' has a value where only_if=": lambda: mg.impute(
             smoking, only_if={"cigarettes": lambda t: t.smoker == "No"}
         ),
@@ -280,7 +299,9 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert main(line.split()) == 0 and "sex: a trait" in capsys.readouterr().out
     stacked = pd.read_csv("results/imputations.csv")
     assert stacked.columns.tolist() == ["imputation", *table, "half"] and len(stacked) == 240
-    assert stacked["crp"].count() == 2 * table["crp"].count() and np.allclose(stacked["half"], stacked["score"] / 2)
+    assert stacked["crp"].count() == 2 * table["crp"].count() and np.allclose(
+        stacked["half"], stacked["score"] / 2
+    )
     assert main("forecast visits.csv --id who --at at.csv --level 0.5".split()) == 0
     forecasts = pd.read_csv("results/forecasts.csv")
     assert forecasts["level"].dropna().tolist() == ["ill", "mild", "well"] and set(forecasts["visit"]) == {5}

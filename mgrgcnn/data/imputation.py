@@ -191,7 +191,7 @@ class Cells:
             if table[[name, *rule.inputs]].isna().any(axis=None):
                 self.columns.pop(name, None)
         self.examples = {name: coded.examples() for name, coded in self.columns.items()}
-        self.gapped = table.columns[table.isna().any()].intersection(list(self.columns)).tolist()
+        self.empty = {name: table[name].isna().to_numpy() for name in self.columns}
 
     def __call__(self, name: str, levels: np.ndarray) -> pd.Series:
         "A column with its empty cells at `levels`."
@@ -199,17 +199,19 @@ class Cells:
         if name in self.structure.clocks and visits and coded.values is not None:
             values = coded.values[levels] + np.multiply(self.structure.clocks[name], visits.times)
             return with_values(column, pd.Series(rounded(values, rounding_step(floats(column)))))
-        rows = np.where(column.isna().to_numpy(), self.examples[name][levels], np.arange(len(levels)))
+        rows = np.where(self.empty[name], self.examples[name][levels], np.arange(len(levels)))
         return pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
 
 
-def _completed(original: pd.DataFrame, drawn: pd.DataFrame, durations: Collection[str]) -> pd.DataFrame:
-    "A drawn table with the `original`'s index, and its durations as they were."
-    restored = {}
+def _completed(
+    original: pd.DataFrame, drawn: pd.DataFrame, durations: Collection[str], names: pd.Index
+) -> pd.DataFrame:
+    "Give a drawn table these `names`, the `original`'s index, and its durations as they were."
     for name in durations:
         given = original[name].reset_index(drop=True)
-        restored[name] = given.fillna((drawn[name] * DAY).dt.round("ms").astype(given.dtype))
-    return drawn.assign(**restored).set_axis(original.index)
+        drawn[name] = given.fillna((drawn[name] * DAY).dt.round("ms").astype(given.dtype))
+    drawn.index, drawn.columns = original.index, names
+    return drawn
 
 # %% ../../nbs/02_data/08_imputation.ipynb #3266463c
 N_SWEEPS = 8  # in the run that ends in each table
@@ -322,7 +324,8 @@ def impute(
     derived, only_if, trust = derived or {}, only_if or {}, as_names(trust)
     original = as_table(table)
     added = [name for name in derived if name not in original]
-    names = [*(table.columns if isinstance(table, pd.DataFrame) else original.columns), *added]
+    names = table.columns if isinstance(table, pd.DataFrame) else original.columns
+    names = names.append(pd.Index(added)) if added else names
     original = original.assign(**dict.fromkeys(added, np.nan))
     rng = np.random.default_rng(spawn_seeds(random_state, 1))
 
@@ -346,10 +349,10 @@ def impute(
     with one_thread():  # the products are too small to share out
         draws = _draws(cells.columns, structure, [part for part in evidence if part.names], rng)
         for levels in islice(draws, n_imputations):
-            filled = {name: cells(name, levels[name]) for name in cells.gapped}
+            filled = {name: cells(name, levels[name]) for name, empty in cells.empty.items() if empty.any()}
             drawn = pd.DataFrame({name: filled.get(name, table[name]) for name in table})
             drawn = settled(rules, drawn, table, rng) if rules.names else drawn
-            tables.append(_completed(original, drawn, durations).set_axis(names, axis=1))
+            tables.append(_completed(original, drawn.copy(deep=False), durations, names))
     tables.schema = _with_what_remains(schema, rules, drawn, [*derived, *only_if])
     schema.warn()
     return tables

@@ -42,7 +42,12 @@ def histories(past, future, columns):
     times = past[columns] * 0 + past[["visit"]].to_numpy()
     t, x = (part - part.groupby(past["id"]).transform("mean") for part in (times, past[columns]))
     slopes = (t * x).groupby(past["id"]).sum() / (t * t).groupby(past["id"]).sum()
-    parts = [by_subject[["visit", *TRAITS, *columns]].last(), by_subject[columns].mean(), slopes, by_subject.size()]
+    parts = [
+        by_subject[["visit", *TRAITS, *columns]].last(),
+        by_subject[columns].mean(),
+        slopes,
+        by_subject.size(),
+    ]
     known = pd.concat(parts, axis=1).loc[future["id"]].to_numpy()
     return np.c_[known, future["visit"] - known[:, 0]]
 
@@ -85,7 +90,9 @@ def mixed_models(training, columns):
 
 def last_value(training, columns):
     """The last value, or the cohort's mean if there is none."""
-    return lambda past, future: past.groupby("id")[columns].last().fillna(training[columns].mean()).loc[future["id"]]
+    return lambda past, future: (
+        past.groupby("id")[columns].last().fillna(training[columns].mean()).loc[future["id"]]
+    )
 
 
 PEERS = {"the last value": last_value, "mixed models": mixed_models, "boosting": boosting}
@@ -105,7 +112,9 @@ def scored(name, seed, peers=PEERS, levels=(0.5, 0.9), **options):
             found = {"id": future["id"].to_numpy().repeat(len(columns)), "column": columns * len(future)}
             found |= {method: (np.ravel(f(past, future)) - truth) / sds for method, f in fitted.items()}
             for level in levels:
-                ours = mg.forecast(pd.concat([training, past]), at=future, level=level, random_state=seed, **options)
+                ours = mg.forecast(
+                    pd.concat([training, past]), at=future, level=level, random_state=seed, **options
+                )
                 found["mg.forecast"] = (ours["estimate"] - truth) / sds
                 found[f"{level:.0%}"] = (ours["low"] <= truth) & (truth <= ours["high"])
             results.append(pd.DataFrame(found).assign(visits=n_known)[~np.isnan(truth)])
