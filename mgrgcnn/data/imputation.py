@@ -57,7 +57,7 @@ from mgrgcnn.data.structure import (
     rounded,
     rounding_step,
 )
-from .trajectories import Trajectories, by_subject, kind_of
+from .trajectories import Trajectories, by_subject, is_graded, kind_of, widened
 
 # %% ../../nbs/02_data/08_imputation.ipynb #94bafb43
 DAY = pd.Timedelta(days=1)
@@ -190,14 +190,25 @@ class Cells:
         for name, rule in self.structure.formulas.items():
             if table[[name, *rule.inputs]].isna().any(axis=None):
                 self.columns.pop(name, None)
+        self.rates = dict(self.structure.clocks)  # of the columns whose cells are computed, and not copied
+        if self.structure.visits and self.structure.visits.times is not None:
+            for name, (codes, values, mask) in self.columns.items():
+                is_free = name not in self.rates and name not in self.structure.traits and codes.min() < 0
+                if (
+                    is_free
+                    and table[name].dtype.kind in "iuf"
+                    and values is not None
+                    and not is_graded(codes, values)
+                ):
+                    self.columns[name], self.rates[name] = Coded(*widened(codes, values), mask), 0
         self.examples = {name: coded.examples() for name, coded in self.columns.items()}
         self.empty = {name: table[name].isna().to_numpy() for name in self.columns}
 
     def __call__(self, name: str, levels: np.ndarray) -> pd.Series:
         "A column with its empty cells at `levels`."
         column, coded, visits = self.table[name], self.columns[name], self.structure.visits
-        if name in self.structure.clocks and visits and coded.values is not None:
-            values = coded.values[levels] + np.multiply(self.structure.clocks[name], visits.times)
+        if name in self.rates and visits and coded.values is not None:
+            values = coded.values[levels] + np.multiply(self.rates[name], visits.times)
             return with_values(column, pd.Series(rounded(values, rounding_step(floats(column)))))
         rows = np.where(self.empty[name], self.examples[name][levels], np.arange(len(levels)))
         return pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
@@ -309,7 +320,7 @@ def impute(
     -------
     list of DataFrame
         Copies of `table`, each with its own draw in the missing cells. A draw is a value that its column has,
-        unless it was computed. The list's `inspect()` shows how the table was read.
+        unless a rule or a person's trend takes it further. The list's `inspect()` shows how the table was read.
 
     Examples
     --------

@@ -55,7 +55,9 @@ class Coded(NamedTuple):
 
     def points(self) -> np.ndarray:
         "The channels of each level, with a row per channel, standardised over the observed cells."
-        counts = np.bincount(self.codes[self.codes >= 0])
+        counts = np.bincount(
+            self.codes[self.codes >= 0], minlength=0 if self.values is None else len(self.values)
+        )
         if self.values is not None and self.n_channels:
             points = self.values[None]
         else:
