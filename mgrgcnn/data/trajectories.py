@@ -74,13 +74,12 @@ def choose_shapes(visits: Visits, n_channels: int, looks_ahead: bool) -> Shapes:
 
 # %% ../../nbs/02_data/07_trajectories.ipynb #db80cf4c
 def draw_level(
-    Z: np.ndarray, last: np.ndarray, n_fitted: int, rng: np.random.Generator, n_traits: int = 0
+    Z: np.ndarray, last: np.ndarray, n_fitted: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     "A precision matrix, and noise for each of `n_fitted` terms whose residuals `Z` holds, a row per channel."
     p, n = Z.shape
     nu = 2 + prior_rows(n, p)
     scales = rng.gamma((nu + p) / 2, 2 / (last.diagonal() + 1 / nu)) + 1e-7 * n
-    scales[:n_traits] = nu - 1.9
     return draw_precision(Z @ Z.T + np.diag(scales), n - n_fitted + nu + p - 1, n_fitted, rng)
 
 # %% ../../nbs/02_data/07_trajectories.ipynb #712efa91
@@ -258,7 +257,7 @@ class Trajectories:
 
         people.standardise()
         W -= (centre := W.mean(axis=1, keepdims=True))
-        people.K, doubt = draw_level(W, people.K, 1, self.rng, people.n_channels)
+        people.K, doubt = draw_level(W, people.K, 1, self.rng)
         W -= (mean := doubt / W.shape[1] ** 0.5)
         self.trend[:, : self.shapes.n_effects] += (centre + mean)[self.places, 0]
         return mean[:, 0]
