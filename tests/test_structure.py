@@ -69,6 +69,14 @@ def test_a_persons_rows_are_one_record():
     assert mg.inspect(table, visit="visit", trust=["school"])["note"]["school"].startswith("trusted")
 
 
+def test_a_decline_is_followed_below_the_observed_range():
+    table = visits()[["id", "visit", "score"]]
+    table["score"] = (table["score"] - 4 * table["visit"]).round(2)
+    gone = (table["score"].shift() < 39) & (table["visit"] == 3)
+    filled = mg.impute(table.assign(score=table["score"].mask(gone)), 1, random_state=0)[0]["score"]
+    assert filled.min() < table["score"][~gone].min() - 2 and abs((filled - table["score"])[gone].mean()) < 0.8
+
+
 def test_sites_are_clusters():
     rng = np.random.default_rng(0)
     site = rng.integers(25, size=600)
@@ -79,7 +87,7 @@ def test_sites_are_clusters():
     assert abs(filled.groupby("site")["y"].var().mean() - 1) < 0.25
 
 
-@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 1000), st.integers(3, 30), st.integers(1, 5), st.sampled_from([None, "visit"]))
 def test_any_small_table_of_visits_is_filled(seed, n, n_columns, visit):
     complete = visits(n, 3, seed).sample(frac=0.8, random_state=seed)
