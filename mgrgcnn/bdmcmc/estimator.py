@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['UPDATES', 'MAX_TESTED', 'MAX_SEARCHED', 'RUN_SETTINGS', 'PRIOR_WORK', 'Reading', 'read_roles', 'Problem',
-           'table_problem', 'has_precision', 'check_settings', 'prior_of', 'new_chain', 'new_sampler', 'BDMCMC']
+           'table_problem', 'has_precision', 'check_settings', 'prior_of', 'new_chain', 'new_sampler',
+           'method_in_words', 'BDMCMC']
 
-# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #bee3c1cc
+# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #e7e0fa8b
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -37,24 +38,29 @@ from mgrgcnn.bdmcmc.chains import (
     first_state,
     sample,
 )
-from .columns import RATIOS
+from .columns import RATIOS, Width, closed_form, new_companion
 from mgrgcnn.bdmcmc.data import (
     LIKELIHOODS,
     Columns,
     Likelihood,
     Scatter,
+    between_people,
     check_correlation,
     check_variables,
     choose_likelihood,
+    count_sort_keys,
     design_basis,
-    prewhitened,
-    serial_resemblance,
+    independent_share,
+    is_series,
+    rows_in_words,
     table_columns,
+    within_people,
 )
 from .model import EdgePrior, GraphPrior, LearntSparsity, aligned, graph_prior, thinning
 from .posterior import Posterior, posterior_of
 from .samplers import PseudoData, categorical_data, gaussian_data
 from ..core.parallel import Seed, one_thread, spawn_seeds
+from ..core.plots import described
 from mgrgcnn.core.tables import (
     InputError,
     as_names,
@@ -69,7 +75,7 @@ from mgrgcnn.core.tables import (
 )
 from ..data.schema import NETWORK, Schema, learn_nodes, read_schema
 
-# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #f6392cef
+# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #330f4f46
 class Reading(NamedTuple):
     "A table's columns by their role, on the rows that have every covariate."
 
@@ -81,13 +87,14 @@ class Reading(NamedTuple):
 
 
 def read_roles(
-    X: ArrayLike, covariates: Sequence[str] | None, trust: Sequence[str], likelihood: Likelihood
+    X: ArrayLike, covariates: Sequence[str] | None, trust: Sequence[str], likelihood: Likelihood, id: str | None
 ) -> Reading:
     "Divide a table into its nodes, its covariates and its ids."
     table = as_table(X)
     covariates = as_names(() if covariates is None else covariates)
     require_columns(table, [*covariates, *trusted_columns(trust)])
-    ids = id_names(table)
+    ids = id_names(table, id)
+    covariates = [name for name in covariates if name not in ids]
     roles = dict.fromkeys(ids, "id") | dict.fromkeys(covariates, "covariate")
     known = table[covariates].replace("", None).notna().all(axis=1)
     if not known.all():
@@ -99,7 +106,7 @@ def read_roles(
     labels = (X.columns if isinstance(X, pd.DataFrame) else table.columns)[table.columns.isin(nodes.columns)]
     return Reading(nodes, table[covariates], table[ids[0]] if ids else None, labels, schema)
 
-# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #ef039dc6
+# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #b77eaa70
 class Problem(NamedTuple):
     "The data of a fit, as the chains take them."
 
@@ -107,51 +114,61 @@ class Problem(NamedTuple):
     labels: pd.Index
     likelihood: str  # the one that is used,
     columns: str  # and how it takes the columns, in words
+    rows: str  # which network they give, in words
+    covariates: Sequence[str] = ()
     key: str = ""  # a digest of the data, for a warm start
 
 
-def _series_numbers(reading: Reading, prewhiten: bool) -> np.ndarray:
-    "The number of each row's series, after checking that nothing passes over repeated ids."
-    ids = reading.ids
-    if ids is not None and prewhiten:
+def _people(reading: Reading, prewhiten: bool, between: bool) -> np.ndarray:
+    "The number of each row's person. Rows with no id are one series if they are to be prewhitened."
+    ids, n = reading.ids, len(reading.nodes)
+    if between and (ids is None or prewhiten):
+        raise InputError("between=True needs a column of ids, and no prewhitening.")
+    if ids is not None and (prewhiten or ids.dropna().duplicated().any()):
         return subject_codes(ids)
-    if ids is not None and ids.name not in reading.covariates and (repeats := ids.dropna().duplicated().sum()):
-        raise InputError(
-            f"{repeats} rows repeat a subject of column {ids.name!r}, so they aren't independent. For the "
-            f"network within subjects, pass covariates=[{ids.name!r}], or prewhiten=True for time series."
-        )
-    return np.zeros(len(reading.nodes), dtype=int)
+    return np.zeros(n, dtype=int) if prewhiten else np.arange(n)
 
 
-def table_problem(reading: Reading, likelihood: Likelihood, prewhiten: bool) -> Problem:
+def table_problem(reading: Reading, likelihood: Likelihood, prewhiten: bool, between: bool) -> Problem:
     "The problem that a table poses under a likelihood."
-    if likelihood.takes_levels and (reading.covariates.shape[1] or prewhiten):
-        raise InputError("likelihood='discrete' takes no covariates and no prewhitening. Use the default.")
-    subjects = _series_numbers(reading, prewhiten)
-    values = check_variables(reading.nodes, likelihood)
-    key = sha256(values.tobytes()).hexdigest() + repr(list(reading.covariates))
+    people, covariates = _people(reading, prewhiten, between), reading.covariates
+    repeats = len(np.unique(people)) < len(people)
+    if likelihood.takes_levels and (covariates.shape[1] or repeats):
+        raise InputError(
+            "likelihood='discrete' takes no covariates, repeated ids or prewhitening. Use the default."
+        )
+    values, names = check_variables(reading.nodes, likelihood), reading.nodes.columns
+    key = sha256(values.tobytes() + people.tobytes()).hexdigest() + repr([*covariates, between])
     if likelihood.takes_levels:
-        return Problem(categorical_data(values), reading.labels, "discrete", "each value is a level", key)
+        words = "discrete", "each value is a level", f"{len(values)} independent rows"
+        return Problem(categorical_data(values), reading.labels, *words, key=key)
 
     rows = ~np.isnan(values).all(axis=1) | prewhiten
-    values, covariates, subjects = values[rows], reading.covariates[rows], subjects[rows]
-    if prewhiten:
-        covariates = covariates.assign(**{" subject id": subjects})
-    columns = table_columns(values, likelihood, design_basis(covariates))
+    values, covariates, people = values[rows], covariates[rows], people[rows]
+    if between:
+        values, covariates = between_people(values, covariates, people)
+        values, people = check_variables(pd.DataFrame(values, columns=names), likelihood), np.unique(people)
+    design = design_basis(covariates)
+    if repeats and not between:
+        values, design, kept = within_people(values, design, people, names, prewhiten)
+        if n_alone := len(np.setdiff1d(people, people[kept])):
+            warnings.warn(f"{n_alone} people have too few rows to vary, and are left out.", stacklevel=3)
+        people, likelihood = people[kept], likelihood._replace(most_ties=np.inf)
+    columns = table_columns(values, likelihood, design)
     if (gone := columns.scale < 1e-7 * (1 if columns.scored else np.nanstd(values, axis=0))).any():
-        names = listed(reading.nodes.columns[gone])
-        raise InputError(f"The covariates leave nothing of {names}. Drop one or the other.")
-    if prewhiten:
-        innovations, times = prewhitened(columns.Z, subjects)
-        columns = table_columns(innovations.T, likelihood, design_basis(covariates.iloc[times]))
-    elif resemblance := serial_resemblance(columns.filled()):
-        warnings.warn(
-            f"Each row resembles the one before (autocorrelation {resemblance:.1f}), which makes false "
-            "edges. If the rows are a time series, use prewhiten=True. If they are sorted by site or "
-            "subject, name that column in covariates.",
-            stacklevel=3,
-        )
-    return Problem(columns, reading.labels, *columns.in_words(), key)
+        raise InputError(f"The covariates leave nothing of {listed(names[gone])}. Drop one or the other.")
+    if not repeats and is_series(columns.filled(), count_sort_keys(values)):
+        if reading.ids is None:
+            people = np.zeros_like(people)
+        else:
+            warnings.warn(
+                "Each row resembles the one before, though their ids differ. If they are sorted by site or "
+                "batch, name that column in covariates. If they are one time series, drop the id.",
+                stacklevel=3,
+            )
+    columns.share = independent_share(columns.filled(), people)
+    in_words = rows_in_words(columns, len(np.unique(people)), prewhiten, between)
+    return Problem(columns, reading.labels, *columns.in_words(), in_words, list(covariates), key)
 
 # %% ../../nbs/10_bdmcmc/09_estimator.ipynb #5ec95131
 UPDATES = {"birth-death": BirthDeath, "reversible-jump": ReversibleJump}
@@ -174,8 +191,11 @@ def check_settings(model: BDMCMC, n_variables: int) -> None:
     for name in ("n_sweeps", "max_sweeps"):
         if getattr(model, name) is not None:
             check_count(name, getattr(model, name))
-    if not (isinstance(model.prior_width, Real) and 0.05 <= model.prior_width <= 10):
-        raise InputError(f"prior_width should be a number from 0.05 to 10, not {model.prior_width!r}.")
+    width = model.prior_width
+    if not (width is None or (isinstance(width, Real) and 0.05 <= width <= 10)):
+        raise InputError(
+            f"prior_width should be None, to learn it, or a number from 0.05 to 10, not {width!r}."
+        )
     if model.precision_prior == "spike-slab" and not (
         has_precision(model) and model.algorithm == "birth-death"
     ):
@@ -216,12 +236,20 @@ def _start(model: BDMCMC, names: pd.Index, prior: GraphPrior, rng: np.random.Gen
 
 
 def new_chain(
-    model: BDMCMC, data: Scatter, names: pd.Index, prior: GraphPrior, rng: np.random.Generator
+    model: BDMCMC,
+    data: Scatter,
+    names: pd.Index,
+    prior: GraphPrior,
+    rng: np.random.Generator,
+    width: Width | None = None,  # one that the chain shares with others, if the prior is learnt
 ) -> Chain:
-    "A chain over graphs and precision matrices, at its start."
-    update: BirthDeath | SpikeSlab = SpikeSlab(model.prior_width)
+    "A chain over graphs and precision matrices, at its start. With no data, there is no prior to learn."
+    p, first_width = len(names), model.prior_width or 1.0
+    update: BirthDeath | SpikeSlab = SpikeSlab(first_width)
     if model.precision_prior == "g-wishart":
-        update = UPDATES[model.algorithm](RATIOS[model.ratio](len(names), model.prior_width))
+        width = (width or Width(data.n)) if model.prior_width is None and data.n else None
+        parts = closed_form(p, first_width), new_companion(p, model.ratio)
+        update = UPDATES[model.algorithm](*parts, width, tested=model.ratio == "double-mh")
     state = first_state(data, prior, _start(model, names, prior, rng), rng)
     return Chain(data, update, prior, state, rng, thinning(prior, data.n) if _learns_sparsity(model) else None)
 
@@ -270,6 +298,21 @@ def _attribute(name: str) -> Any:
     return property(_method(lambda posterior: getattr(posterior, name)))
 
 
+def method_in_words(model: BDMCMC, problem: Problem) -> str:
+    "The covariates, the priors and the algorithm of a fit, for its methods paragraph."
+    adjusted = (
+        f"The variables were adjusted for {', '.join(problem.covariates)}. " if problem.covariates else ""
+    )
+    edges = "was learnt" if model.edge_prior is None else f"was set by edge_prior={described(model.edge_prior)}"
+    prior, algorithm = "", model.algorithm
+    if model.precision_prior == "spike-slab":
+        prior, algorithm = "The precision matrix had a spike-and-slab prior. ", "Gibbs"
+    elif has_precision(model):
+        learnt = " whose scale and width were learnt from the data" if model.prior_width is None else ""
+        prior = f"The precision matrix had a G-Wishart prior{learnt}. "
+    return f"{adjusted}{prior}The prior probability of an edge {edges}. We ran the {algorithm} algorithm."
+
+
 def _warn_if_unfinished(posterior: Posterior, interrupted: bool, ran_freely: bool) -> None:
     gap = (
         f"The chains differ by {posterior.rms_difference_:.3f} (RMS) and up to {posterior.max_difference_:.2f}."
@@ -283,7 +326,7 @@ def _warn_if_unfinished(posterior: Posterior, interrupted: bool, ran_freely: boo
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
-# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #923ad5cf
+# %% ../../nbs/10_bdmcmc/09_estimator.ipynb #b440e8c1
 @dataclass(repr=False, eq=False)
 class BDMCMC(BaseEstimator):
     """Learn which variables depend on each other directly, by birth-death MCMC.
@@ -320,9 +363,11 @@ class BDMCMC(BaseEstimator):
     ratio
         The ratio of normalising constants: "corrected", or the slides' "closed-form" and "double-mh".
     prior_width
-        About the prior SD of an edge's entry in the precision matrix. Lower it if edges are weak.
+        By default the prior on the precision matrix is learnt: a scale for each variable, and how strong edges
+        are. A number fixes it, and is about the SD of an edge's entry; the slides have 1.
     prewhiten
-        Whether the rows of each id, or of the whole table, are a time series whose innovations are to be used.
+        Whether to learn the network of a time series' innovations, and not of its values. The rows of each
+        id, or of the whole table, are then in the order of time.
     warm_start
         Whether `fit` on the same table adds sweeps to the last run.
 
@@ -332,12 +377,15 @@ class BDMCMC(BaseEstimator):
         The posterior probability of each edge, as a matrix over the variables.
     median_graph_
         The edges whose probability is over one half.
-    partial_correlations_, precision_
-        Posterior means, for the standardised Gaussian values, given the covariates.
+    partial_correlations_, precision_, covariance_
+        Posterior means, for the standardised Gaussian values, given the covariates. `covariance_` is the one
+        to predict new rows by.
     bayes_factors_
         Each edge's posterior odds over its prior odds; NaN for a banned or forced edge.
-    likelihood_, columns_
-        The likelihood that was used, and how it took the columns.
+    likelihood_, columns_, rows_
+        The likelihood that was used; how it took the columns; and which network the rows give.
+    prior_width_
+        The width of the prior, as it was learnt or given. A pseudo-likelihood has none.
     converged_, rms_difference_, max_difference_
         Whether the chains agree, and by how much their edge probabilities differ.
     n_sweeps_, n_burn_in_, n_jumps_, interrupted_
@@ -367,28 +415,39 @@ class BDMCMC(BaseEstimator):
     start: float | np.ndarray | pd.DataFrame | None = None
     progress: bool = True
     ratio: str = "corrected"
-    prior_width: float = 1.0
+    prior_width: float | None = None
     prewhiten: bool = False
     warm_start: bool = False
 
-    revision: ClassVar[int] = 2  # of the method; a results folder never mixes the trials of two
+    revision: ClassVar[int] = 3  # of the method; a results folder never mixes the trials of two
 
     def fit(
-        self, X: ArrayLike, y: None = None, covariates: Sequence[str] = (), trust: Sequence[str] = ()
+        self,
+        X: ArrayLike,
+        y: None = None,
+        covariates: Sequence[str] = (),
+        trust: Sequence[str] = (),
+        *,
+        id: str | None = None,
+        between: bool = False,
     ) -> Self:
         """Sample the posterior of a table's network. After Ctrl-C, the draws so far are kept.
 
         Parameters
         ----------
         X
-            A table with a row per subject. Cells may be missing. Every column is a node, but the covariates,
-            ids, dates and totals of other columns. `inspect` lists them.
+            A table with a row per subject, or several, or one time series. Cells may be missing. Every column
+            is a node, but the covariates, ids, dates and totals of other columns. `inspect` lists them.
         y
             Not used.
         covariates
             The columns that shift the variables' means, such as age and site.
         trust
             Columns to take as nodes, though they seem to be an id, a date or a total, or to hold codes.
+        id
+            The column of subjects, by default `id`. If it repeats, the network is the one within people.
+        between
+            Whether to learn the network between people instead, from each person's means.
 
         Returns
         -------
@@ -398,10 +457,10 @@ class BDMCMC(BaseEstimator):
         --------
         >>> net.fit(proteins, covariates=["age"])
         """
-        reading = read_roles(X, covariates, as_names(trust), choose_likelihood(self.likelihood))
+        reading = read_roles(X, covariates, as_names(trust), choose_likelihood(self.likelihood), id)
         check_settings(self, len(reading.labels))
         with one_thread():
-            problem = table_problem(reading, choose_likelihood(self.likelihood), self.prewhiten)
+            problem = table_problem(reading, choose_likelihood(self.likelihood), self.prewhiten, between)
         reading.schema.warn()
         self._solve(problem, self.n_sweeps).posterior_.schema = reading.schema
         return self
@@ -432,7 +491,8 @@ class BDMCMC(BaseEstimator):
         data = Scatter((n_subjects - 1) * check_correlation(matrix), n_subjects - 1.0)
         labels = R.columns if isinstance(R, pd.DataFrame) else matrix.columns
         key = sha256(data.S.tobytes()).hexdigest()
-        return self._solve(Problem(data, labels, "gaussian", "a matrix of correlations", key), self.n_sweeps)
+        words = "gaussian", "a matrix of correlations", f"{n_subjects} independent rows"
+        return self._solve(Problem(data, labels, *words, key=key), self.n_sweeps)
 
     def sample_prior(self, n_variables: int) -> Self:
         """Fit to no data, which shows what the priors expect. It runs for `n_sweeps`, or for some seconds.
@@ -457,7 +517,9 @@ class BDMCMC(BaseEstimator):
         nothing = Scatter(np.zeros((n_variables, n_variables)), 0.0)
         labels = pd.Index([f"x{j}" for j in range(n_variables)])
         n_sweeps = self.n_sweeps or int(np.clip(PRIOR_WORK / (n_variables + 20) ** 3.5, 60, 20_000))
-        return self._solve(Problem(nothing, labels, "none", "no data", str(n_variables)), n_sweeps)
+        return self._solve(
+            Problem(nothing, labels, "none", "no data", "no rows", key=str(n_variables)), n_sweeps
+        )
 
     def _solve(self, problem: Problem, n_sweeps: int | None) -> Self:
         "Run new chains on a problem, or after a warm start the last ones, and keep their posterior."
@@ -485,14 +547,17 @@ class BDMCMC(BaseEstimator):
             likelihood = problem.likelihood
         else:
             likelihood = "pseudo"
-        self._problem = problem
-        self.posterior_ = posterior_of(run, prior, problem.labels, likelihood, problem.columns)
+        self._problem, words = (
+            problem,
+            (likelihood, problem.columns, problem.rows, method_in_words(self, problem)),
+        )
+        self.posterior_ = posterior_of(run, prior, problem.labels, words)
         self.n_jumps_ = run.burn_in_jumps + sum(stage.n_jumps for stage in run.stages)
         self.interrupted_ = run.interrupted
         return self
 
     def sensitivity(self, widths: Sequence[float] = (0.25, 0.5, 1, 2)) -> pd.DataFrame:
-        """Refit under several widths of the prior, to see which edges depend on it.
+        """Refit under several fixed widths of the prior, to see which edges depend on it.
 
         Parameters
         ----------
@@ -546,9 +611,12 @@ class BDMCMC(BaseEstimator):
     median_graph_ = _attribute("median_graph_")
     partial_correlations_ = _attribute("partial_correlations_")
     precision_ = _attribute("precision_")
+    covariance_ = _attribute("covariance_")
     bayes_factors_ = _attribute("bayes_factors_")
     likelihood_ = _attribute("likelihood_")
     columns_ = _attribute("columns_")
+    rows_ = _attribute("rows_")
+    prior_width_ = _attribute("prior_width_")
     converged_ = _attribute("converged_")
     rms_difference_ = _attribute("rms_difference_")
     max_difference_ = _attribute("max_difference_")
@@ -563,6 +631,8 @@ class BDMCMC(BaseEstimator):
     select = _method(Posterior.select)
     credible_intervals = _method(Posterior.credible_intervals)
     centrality = _method(Posterior.centrality)
+    bridge_centrality = _method(Posterior.bridge_centrality)
+    probability_greater = _method(Posterior.probability_greater)
     explained_variance = _method(Posterior.explained_variance)
     communities = _method(Posterior.communities)
     top_graphs = _method(Posterior.top_graphs)
@@ -574,5 +644,9 @@ class BDMCMC(BaseEstimator):
     plot_probabilities = _method(Posterior.plot_probabilities)
     plot_evidence = _method(Posterior.plot_evidence)
     plot_graph = _method(Posterior.plot_graph)
+    plot_edges = _method(Posterior.plot_edges)
+    plot_centrality = _method(Posterior.plot_centrality)
+    methods = _method(Posterior.methods)
+    report = _method(Posterior.report)
     inspect = _method(Posterior.inspect)
     save = _method(Posterior.save)

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['SHUFFLES_AT_ONCE', 'CELLS_PER_TASK', 'Contrast', 'make_contrasts', 'studentised', 'component_threshold', 'Tally',
            'block_pairs', 'tally_pairs', 'component_masses', 'exceedance', 'on_one_scale', 'overall_p_values',
-           'statistic_influences', 'Findings', 'run_tests']
+           'Linearised', 'linearised', 'Findings', 'run_tests']
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #7218a3f1
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from ..bdmcmc.plots import Blocks, block_codes
 from ..bdmcmc.posterior import edge_weights
 from .pooled import Pooled
 from .samples import MAX_GROUPS, Samples
-from .statistics import linearise
+from .statistics import SHAPES, linearise
 from ..core.parallel import run_parallel
 from ..core.tables import InputError, check_choice, chunks, spelled
 
@@ -151,7 +152,10 @@ SHUFFLES_AT_ONCE = 500  # so that their squares take little memory
 
 
 def studentised(
-    weights: np.ndarray, influences: np.ndarray, inflation: float = 1, terms: np.ndarray | None = None
+    weights: np.ndarray,
+    influences: np.ndarray,
+    inflation: float | np.ndarray = 1,
+    terms: np.ndarray | None = None,
 ) -> np.ndarray:
     "T, for each row of `weights` and column of the centred `influences`. The first row is the observed one."
     sums, squares = weights @ influences, influences**2
@@ -268,19 +272,40 @@ def overall_p_values(statistics: np.ndarray) -> np.ndarray:
     return exceedance(-own, -smallest)
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #d4a69806
-def statistic_influences(
-    pooled: Pooled, members: np.ndarray | slice = slice(None)
-) -> tuple[pd.Series, np.ndarray, np.ndarray]:
-    "The pooled network's statistics among some nodes; for each, the units' influences and the edges' slopes."
+class Linearised(NamedTuple):
+    "The pooled network's statistics, and what the groups add to them. The last axis is the statistic."
+
+    draws: pd.DataFrame
+    s: np.ndarray  # by unit
+    slopes: np.ndarray  # by edge
+    scales: np.ndarray  # by group: for a shape, its strength over the pooled one, and else 1
+
+    def departures(self, pooled: Pooled) -> np.ndarray:
+        "Each unit's influences and corrections. A change counts for more in the shape of a weaker network."
+        return (self.s + (pooled.corrections @ self.slopes)[pooled.groups]) / self.scales[pooled.groups]
+
+
+def linearised(pooled: Pooled, members: np.ndarray | slice = slice(None)) -> Linearised:
+    "The statistics among some nodes."
     p = len(pooled.weights)
     inside = np.ix_(*[np.arange(p)[members]] * 2)
-    values, gradients = linearise(edge_weights(draw, p)[inside] for draw in pooled.draws)
-    influences, slopes, whole = [], [], np.zeros((p, p))
-    for gradient in gradients.values():
+    draws, gradients = linearise(
+        (edge_weights(draw, p)[inside] for draw in pooled.draws),
+        pooled.weights[inside],
+        pooled.probabilities[inside],
+    )
+    whole = np.zeros((p, p))
+    s, slopes = np.empty((len(pooled.groups), len(gradients))), np.empty((len(pooled.edges), len(gradients)))
+    for number, gradient in enumerate(gradients.values()):
         whole[inside] = gradient
-        influences.append(pooled.influences.summed(whole))
-        slopes.append(whole[*pooled.edges.T])
-    return values, np.column_stack(influences).astype(np.float32), np.column_stack(slopes)
+        s[:, number], slopes[:, number] = pooled.influences.summed(whole), whole[*pooled.edges.T]
+    gains = (
+        np.bincount(pooled.groups, s[:, -1]) / np.bincount(pooled.groups) + pooled.corrections @ slopes[:, -1]
+    )
+    relative = (1 + gains / max(draws["strength"].mean(), 1e-9)).clip(0.5, 2)
+    return Linearised(
+        draws, s.astype(np.float32), slopes, np.where(draws.columns == "strength", 1, relative[:, None])
+    )
 
 
 @dataclass(repr=False)
@@ -358,6 +383,14 @@ def _local_tables(
     )
 
 # %% ../../nbs/11_connectivity/04_permutation.ipynb #9c10fdc4
+def _shape_inflation(contrast: Contrast, pooled: Pooled) -> np.ndarray:
+    "What each statistic's variance is multiplied by. The last is the strength."
+    taking_part = pooled.noise[pooled.groups[contrast.units]]
+    delta = np.ptp(taking_part) / taking_part.mean()
+    undecided = 2 * np.sum(pooled.probabilities * (1 - pooled.probabilities))
+    return contrast.inflation * np.append(np.full(len(SHAPES), 1 + 0.15 * delta**2 * undecided), 1)
+
+
 def run_tests(
     pooled: Pooled,
     contrasts: list[Contrast],
@@ -372,14 +405,15 @@ def run_tests(
     p, rng = len(names), np.random.default_rng(seed)
     shuffles = [contrast.shuffled(n_permutations, rng) for contrast in contrasts]
     tallies = tally_pairs(pooled, contrasts, shuffles, block_codes(blocks, names)[0], n_jobs, progress)
-    values, s, slopes = statistic_influences(pooled)
+    linear = linearised(pooled)
+    values, s, slopes = linear.draws.mean(), linear.s, linear.slopes
     strength = s[:, [values.index.get_loc("strength")]]
     overall, whole = [], []
     for c, w, tally in zip(contrasts, shuffles, tallies, strict=True):
         network = on_one_scale(tally.sums[:, p:].sum(axis=1))
         overall.append((tally.largest, network, abs(studentised(w, c.centred(strength), c.inflation))[:, 0]))
         terms = pooled.correction(c.by_unit(len(s)))[:, None] * slopes
-        whole.append(abs(studentised(w, c.centred(s), c.inflation, terms)))
+        whole.append(abs(studentised(w, c.centred(s), _shape_inflation(c, pooled), terms)))
     floors = overall_p_values(np.array(overall))
 
     def by_largest(tables: Sequence[dict], statistics: list[np.ndarray]) -> pd.DataFrame:
@@ -392,7 +426,7 @@ def run_tests(
         strict=True,
     )
     about = [(contrast.name, *contrast.sides, floor) for contrast, floor in zip(contrasts, floors, strict=True)]
-    corrected = s + (pooled.corrections @ slopes)[pooled.groups]
+    corrected = linear.departures(pooled)
     statistics = [_statistic_table(c, values, corrected, T) for c, T in zip(contrasts, whole, strict=True)]
     return Findings(
         pd.DataFrame(about, columns=["contrast", "group_a", "group_b", "p_value"]),
