@@ -139,8 +139,15 @@ def _add_validation(parser: ArgumentParser) -> None:
 # %% ../../nbs/15_cli/00_arguments.ipynb #9b1b8816
 def _add_networks(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--group", default="group", help="the column of groups, or a number for a trend (default: group)")
-    add("--covariates", nargs="*", metavar="COLUMN", help="the columns to adjust for (default: age sex site)")
+    add(
+        "--group", help="the column of groups, or a number for a trend (default: group; with none, one network)"
+    )
+    add(
+        "--covariates",
+        nargs="*",
+        metavar="COLUMN",
+        help="the columns to adjust for (default: age sex site eTIV)",
+    )
     add(
         "--variables",
         nargs="+",
@@ -153,6 +160,9 @@ def _add_networks(parser: ArgumentParser) -> None:
         default="auto",
         help="auto takes normal scores, and the copula for binary or ordinal columns",
     )
+    add("--between", action="store_true", help="if ids repeat, take the network between people, not within")
+    add("--prewhiten", action="store_true", help="take the network of a time series' innovations")
+    add("--max-sweeps", type=int, help="the longest run (default: by the size of the table)")
     add("--permutations", type=int, help="the number of shuffles (default: at least 1999)")
     add("--trend", action="store_true", help="test a trend along the groups, in place of each pair")
     add("--separate", action="store_true", help="fit each group's network alone, not jointly")
@@ -212,7 +222,7 @@ def _add_forecast(parser: ArgumentParser) -> None:
     add("--at", type=Path, metavar="FILE", help="a table of the subjects and visits to forecast")
     parser.add_argument("--level", type=float, default=0.9, help="the intervals' level (default: 0.9)")
 
-# %% ../../nbs/15_cli/00_arguments.ipynb #26558200
+# %% ../../nbs/15_cli/00_arguments.ipynb #b5891996
 _COMMANDS = {
     "inspect": ("show how each column is read, and list every problem", [_add_table, _add_outcome]),
     "evaluate": (
@@ -237,7 +247,7 @@ _COMMANDS = {
         [_add_table, _add_visits, _add_forecast, _add_seed],
     ),
     "networks": (
-        "learn a network per group, and compare the groups",
+        "learn a network, or one per group and compare them",
         [_add_table, _add_networks, _add_seed, _add_jobs],
     ),
     "demo": ("run a short study on the shipped Alzheimer cohort", [_add_seed, _add_jobs]),

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from ..core.files import replace_together, sole_use
 from ..core.tables import InputError, listed
 
-# %% ../../nbs/15_cli/01_folder.ipynb #04fb9b57
+# %% ../../nbs/15_cli/01_folder.ipynb #e033bbff
 _STUDY = ["scores.csv", "roc.png", "calibration.png", "report.html"]
 _NETWORKS = ["networks.html", "summary.csv", "edges.csv", "nodes.csv", "contrasts.csv", "components.csv"]
 _NETWORKS += ["edge_differences.csv", "node_differences.csv", "block_differences.csv", "edge_posteriors.csv"]
@@ -30,7 +30,7 @@ OUTPUTS = {
     "cohort": ["cohort.csv", "flow.csv"],
     "impute": ["imputations.csv"],
     "forecast": ["forecasts.csv"],
-    "networks": [*_NETWORKS, "network_[0-9]*.graphml"],
+    "networks": [*_NETWORKS, "network_[0-9]*.graphml", "network.html", "network.graphml", "network.mgrgcnn"],
 }
 OUTPUTS["demo"] = OUTPUTS["evaluate"] + OUTPUTS["networks"]
 RECORD, DEMO = ".mgrgcnn.json", "demo"

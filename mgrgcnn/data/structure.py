@@ -224,6 +224,8 @@ def find_skips(
             filled = answers[k].sum() / n_rows[~empty].sum()
             empty &= (1 - filled) ** sizes < CHANCE
             chance = (1 - answers[k].sum() / known.sum()) ** sizes[empty].sum()
+            n_answering = filled * sizes[~empty].sum()
+            chance = min(chance, (n_rows[~empty].sum() / known.sum()) ** n_answering)
             is_clear = sizes[empty].sum() >= MIN_GROUP and chance < CHANCE / (len(questions) * len(levels))
             if is_clear and filled > best.get(questions[k], (0.5,))[0]:
                 best[questions[k]] = filled, gate, known & empty[codes]
@@ -292,7 +294,7 @@ def _exact_formula(rows: pd.DataFrame, name: str, is_product: bool) -> Rule | No
     return None
 
 
-def _derived_member(rows: pd.DataFrame, is_product: bool) -> tuple[str, Rule] | None:
+def _derived_member(rows: pd.DataFrame, is_product: bool, traits: Collection[str]) -> tuple[str, Rule] | None:
     "The member of a relation that is to be recomputed, and its formula."
     names = [name for name in rows if rows[name].nunique() > 2][::-1]
     if not is_product and rows.shape[1] > 2:
@@ -303,6 +305,8 @@ def _derived_member(rows: pd.DataFrame, is_product: bool) -> tuple[str, Rule] | 
             names = signed
         elif len(totals) == 1:
             names = [name for name in names if name in totals]
+    if changing := [name for name in rows if name not in traits]:
+        names = [name for name in names if name in changing] or changing
     rules = {name: rule for name in names if (rule := _exact_formula(rows, name, is_product))}
 
     def error(name: str) -> float:
@@ -312,7 +316,9 @@ def _derived_member(rows: pd.DataFrame, is_product: bool) -> tuple[str, Rule] | 
     return (name := min(rules, key=error), rules[name]) if rules else None
 
 
-def find_formulas(numbers: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Rule]]:
+def find_formulas(
+    numbers: Mapping[str, np.ndarray], traits: Collection[str] = ()
+) -> Iterator[tuple[str, Rule]]:
     "Each derived column and its formula. No formula reads a column that comes before it here."
     numbers = dict(numbers)
     for is_product in (False, True):
@@ -333,7 +339,7 @@ def find_formulas(numbers: Mapping[str, np.ndarray]) -> Iterator[tuple[str, Rule
                     break
                 rows = pd.DataFrame({name: numbers[name] for name in members}).dropna()
                 is_ample = len(rows.drop_duplicates()) > len(members) + SPARE_ROWS
-                if not (found := is_ample and _derived_member(rows, is_product)):
+                if not (found := is_ample and _derived_member(rows, is_product, traits)):
                     break
                 is_free[names.index(found[0])] = False
                 del numbers[found[0]]
@@ -410,7 +416,7 @@ def _read_rules(structure: Structure, table: pd.DataFrame, schema: Schema, trust
         for name in columns
         if table[name].dtype.kind in "iuf" and name not in structure.formulas
     }
-    for name, rule in find_formulas(numbers):
+    for name, rule in find_formulas(numbers, structure.traits):
         note = f"derived from {listed(rule.inputs, 4)}: impute keeps the relation"
         is_circle = any(structure.reads(other, name) for other in rule.inputs)
         if not is_circle and _is_taken(schema, name, "derived", note, trust):
