@@ -1651,6 +1651,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'mgrgcnn/data/trajectories.py'),
                                            'mgrgcnn.data.trajectories.Shapes': ( '02_data/trajectories.html#shapes',
                                                                                  'mgrgcnn/data/trajectories.py'),
+                                           'mgrgcnn.data.trajectories.Shapes._curves': ( '02_data/trajectories.html#shapes._curves',
+                                                                                         'mgrgcnn/data/trajectories.py'),
                                            'mgrgcnn.data.trajectories.Shapes.at': ( '02_data/trajectories.html#shapes.at',
                                                                                     'mgrgcnn/data/trajectories.py'),
                                            'mgrgcnn.data.trajectories.Trajectories': ( '02_data/trajectories.html#trajectories',

@@ -254,6 +254,17 @@ def test_forecasts_are_calibrated_and_possible():
     assert (bins["hit"].mean() - bins["estimate"].mean()).abs().max() < 0.1 and len(bins) == 3
 
 
+def test_a_trend_goes_straight_on_beyond_the_follow_up():
+    table = mg.datasets.make_visits(150, years=6)[["id", "year", "tau", "memory"]]
+    at = pd.DataFrame({"id": table["id"].unique(), "year": 9})
+    means = (
+        mg.forecast(table, at=at, visit="year", n_sweeps=100, random_state=0)
+        .groupby("column")["estimate"]
+        .mean()
+    )
+    assert abs(means["tau"] - 293) < 25 and abs(means["memory"] - 45.5) < 2  # the simulation's own
+
+
 def test_forecasts_take_dates_and_leave_out_the_future_and_the_skipped():
     table = visits(60)[["id", "visit", "sex", "score"]]
     dated = table.assign(visit=pd.Timestamp("2020-01-01") + pd.to_timedelta(365 * table["visit"], unit="D"))

@@ -45,12 +45,18 @@ class Shapes:
     span: float  # a typical time from there
     count: int
     n_effects: int  # the first so many are a subject's own too
+    end: float = np.inf  # in spans; from here on the shapes are straight
+
+    def _curves(self, t: np.ndarray) -> np.ndarray:
+        humps = [(t / (k * HUMP)) ** k * np.exp(k - t / HUMP) for k in range(1, self.count - 2)]
+        return np.array([np.ones(len(t)), t, np.exp(-t / FADE), *humps][: self.count])
 
     def at(self, subjects: np.ndarray, times: np.ndarray | None) -> np.ndarray:
         "A row for each shape, and a column for each visit."
         t = np.zeros(len(subjects)) if times is None else (times - self.origins[subjects]) / self.span
-        humps = [(t / (k * HUMP)) ** k * np.exp(k - t / HUMP) for k in range(1, self.count - 2)]
-        return np.array([np.ones(len(t)), t, np.exp(-t / FADE), *humps][: self.count])
+        within = np.minimum(t, self.end)
+        slopes = (self._curves(within) - self._curves(within / 3)) / (self.end * 2 / 3)
+        return self._curves(within) + (t - within) * slopes
 
 
 def choose_shapes(visits: Visits, n_channels: int, looks_ahead: bool) -> Shapes:
