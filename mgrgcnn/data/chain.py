@@ -237,7 +237,7 @@ class Imputer:
             channels, levels = len(rows) + np.arange(coded.n_channels), self.levels[name]
             applying = np.arange(n) if coded.skipped is None else np.flatnonzero(~coded.skipped)
             if len(applying) < n:
-                self.skips.append((channels[:, None], coded.skipped, applying))
+                self.skips.append((channels[:, None], np.delete(np.arange(n), applying), applying))
             if len(coded.gaps) and len(channels):
                 counts = np.bincount(coded.codes[coded.codes >= 0])
                 is_coarse = bool(counts.max() > COARSE * counts.sum()) and len(applying) == n and not n_more
@@ -256,7 +256,7 @@ class Imputer:
         "Give each of the columns' channels a mean of 0 and a variance of 1."
         Z = self.Z[: self.n_channels]
         for channels, skipped, applying in self.skips:
-            Z[channels, np.flatnonzero(skipped)] = Z[channels, applying].mean(axis=1, keepdims=True)
+            Z[channels, skipped] = Z[channels, applying].mean(axis=1, keepdims=True)
         Z -= Z.mean(axis=1, keepdims=True)
         Z *= np.sqrt(Z.shape[1] / np.vecdot(Z, Z))[:, None]
 

@@ -129,14 +129,14 @@ def tempered_mean(values: Callable[[np.ndarray], np.ndarray], mean: np.ndarray, 
 
 
 def number_forecast(
-    column: Measurement, scale: NormalScores | np.ndarray, mean: np.ndarray, sd: np.ndarray, level: float
+    column: Measurement, scale: NormalScores | np.ndarray | None, mean: np.ndarray, sd: np.ndarray, level: float
 ) -> np.ndarray:
     "The estimates and the intervals' two ends. `scale` is a measurement's map, or the values of some grades."
     if isinstance(scale, NormalScores):
         estimate = tempered_mean(scale.values, mean, sd)
         ends = scale.values(mean + sd * ndtri(np.c_[[1 - level, 1 + level]] / 2))
         low, high = rounded(ends, scale.step).clip(*scale.limits)
-    elif isinstance(column, Scale):
+    elif isinstance(column, Scale) and scale is not None:
         cuts = column.cuts[1:-1]
         if len(scale) <= MAX_GRADES:
             estimate = scale[0] + np.diff(scale) @ ndtr((mean - cuts[:, None]) / sd)
@@ -159,7 +159,7 @@ def _future(table: pd.DataFrame, subject: str, visit: str, after: ArrayLike | No
     if at is not None:
         require_columns(at := as_table(at), [subject, visit])
         return at[[subject, visit]].reset_index(drop=True)
-    steps = pd.Series(np.atleast_1d(after).tolist())
+    steps = pd.Series(list(np.ravel(np.asarray(after))))
     steps = steps / DAY if steps.dtype.kind == "m" else steps
     if steps.dtype.kind not in "iuf" or steps.empty or not steps.between(0, np.inf, "neither").all():
         raise InputError(f"after should be times above zero in the unit of {visit!r}, such as [1, 2].")

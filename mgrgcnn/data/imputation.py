@@ -207,8 +207,8 @@ class Cells:
     def __call__(self, name: str, levels: np.ndarray) -> pd.Series:
         "A column with its empty cells at `levels`."
         column, coded, visits = self.table[name], self.columns[name], self.structure.visits
-        if name in self.rates and visits and coded.values is not None:
-            values = coded.values[levels] + np.multiply(self.rates[name], visits.times)
+        if name in self.rates and visits and visits.times is not None and coded.values is not None:
+            values = coded.values[levels] + self.rates[name] * visits.times
             return with_values(column, pd.Series(rounded(values, rounding_step(floats(column)))))
         rows = np.where(self.empty[name], self.examples[name][levels], np.arange(len(levels)))
         return pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
@@ -353,7 +353,7 @@ def impute(
     cells = Cells(rules, table)
     check_width(cells.columns)
 
-    evidence = [Misfit(rules, table, cells)] if rules.names else list[Evidence]()
+    evidence: list[Evidence] = [Misfit(rules, table, cells)] if rules.names else []
     if {"time", "event"} <= named.keys():
         evidence.append(Hazards(_exposure(table, named, entry, visits), cells.columns))
     tables, durations = Imputations(), durations_in_days(original)

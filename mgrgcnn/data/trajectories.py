@@ -71,12 +71,9 @@ def choose_shapes(visits: Visits, n_channels: int, looks_ahead: bool) -> Shapes:
     n_visits = counts[min(max(MIN_GROUP, len(counts) // 10), len(counts)) - 1]
     count = max(min(n_visits - 1, MOST_EFFECTS) if looks_ahead else min(n_visits, MOST_SHAPES), 2)
     room = max(len(counts) // (2 * n_channels), 2)
-    return Shapes(
-        origins,
-        np.sqrt(np.mean(since[since > 0] ** 2)),
-        count,
-        min(count, MOST_EFFECTS, max(n_visits - 1, 3), room),
-    )
+    span = np.sqrt(np.mean(since[since > 0] ** 2))
+    end = np.quantile(since[since > 0], 0.95) / span if looks_ahead else np.inf
+    return Shapes(origins, span, count, min(count, MOST_EFFECTS, max(n_visits - 1, 3), room), end)
 
 # %% ../../nbs/02_data/07_trajectories.ipynb #db80cf4c
 def draw_level(
@@ -277,7 +274,7 @@ class Trajectories:
             is_weighed = any(column.name in evidence.names for evidence in self.judge.evidence)
             weights = (column.seen | is_weighed).astype(float)
             squares = (self.squares @ weights).reshape(m, m, -1)
-            for j in column.channels:
+            for j in column.channels.tolist():
                 own, trend = slice(self.places[j, 0], self.places[j, -1] + 1), self.trend[j] @ self.phi
                 expected = trend + self.noise[j] - next(on_noise)[0] / K[j, j]
                 b = P[own, own] @ W[own] - next(on_effects)
