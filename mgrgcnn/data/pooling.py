@@ -80,7 +80,8 @@ def _members(terms: pd.Index, factor: str, named: Sequence[str] | None) -> np.nd
 
 def _degrees_of_freedom(inverse: ArrayLike, share: ArrayLike, complete: float) -> np.ndarray:
     "Those of a pooled statistic, from the `inverse` of the number that a large sample would have."
-    return 1 / (np.asarray(inverse) + (1 + 2 / (complete + 1)) / (complete * (1 - np.asarray(share))))
+    with np.errstate(divide="ignore"):  # they are infinite for a large sample whose fits all agree
+        return 1 / (np.asarray(inverse) + (1 + 2 / (complete + 1)) / (complete * (1 - np.asarray(share))))
 
 # %% ../../nbs/02_data/09_pooling.ipynb #5ec7fbb6
 def joint_test(estimates: np.ndarray, within: np.ndarray, complete: float) -> dict[str, float]:
