@@ -238,14 +238,14 @@ def test_a_recoded_file_is_refused_unless_trusted_or_dropped(score, capsys):
     assert score(new, "--trust tau smoker") == 0
     assert pd.read_csv("results/predictions.csv")["flag"].str.contains("tau, smoker").all()
     assert score(new, "--drop tau smoker --out without") == 0
-    assert pd.read_csv("without/predictions.csv")["flag"].isna().all()
+    assert pd.read_csv("without/predictions.csv")["flag"].str.startswith("lacks a leading predictor: tau").all()
     np.testing.assert_allclose(pd.read_csv("without/completed.csv")["tau"], new["tau"])
 
 
 def test_odd_and_empty_patients_are_scored_and_flagged(score, capsys):
     new = clinic(30, seed=1)
     new.loc[0, "tau"], new.loc[1, ["age", "tau", "bmi", "smoker"]] = 3000, None
-    assert score(new) == 0 and capsys.readouterr().err.count("2 row(s) are odd or empty") == 1
+    assert score(new) == 0 and capsys.readouterr().err.count("2 row(s) are odd, or lack") == 1
     predictions = pd.read_csv("results/predictions.csv")
     assert predictions["risk"].notna().all()
     assert predictions["flag"].dropna().tolist() == ["unlike the training table: tau", "no feature is known"]

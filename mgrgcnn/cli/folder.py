@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from ..core.files import replace_together, sole_use
 from ..core.tables import InputError, listed
 
-# %% ../../nbs/15_cli/01_folder.ipynb #e033bbff
+# %% ../../nbs/15_cli/01_folder.ipynb #3b511504
 _STUDY = ["scores.csv", "roc.png", "calibration.png", "report.html"]
 _NETWORKS = ["networks.html", "summary.csv", "edges.csv", "nodes.csv", "contrasts.csv", "components.csv"]
 _NETWORKS += ["edge_differences.csv", "node_differences.csv", "block_differences.csv", "edge_posteriors.csv"]
@@ -27,6 +27,8 @@ OUTPUTS = {
     "evaluate": _STUDY,
     "predict": ["predictions.csv", "completed.csv", "explanations.csv", "model.mgrgcnn"],
     "validate": ["validation.csv", "validation.html"],
+    "recalibrate": ["recalibrated.mgrgcnn"],
+    "simplify": ["points.csv", "risks.csv", "nomogram.png", "calculator.html", "simple.mgrgcnn"],
     "cohort": ["cohort.csv", "flow.csv"],
     "impute": ["imputations.csv"],
     "forecast": ["forecasts.csv"],
@@ -100,7 +102,7 @@ class OutputFolder:
     def _old_files(self) -> list[Path]:
         "The files that have this command's names, but for the model that it is scoring with."
         names = OUTPUTS[self.args.command]
-        model = getattr(self.args, "model", None)
+        model = getattr(self.args, "model", None) if self.args.command == "predict" else None
         found = [path for path in self.path.glob("*") if any(fnmatch(path.name, name) for name in names)]
         return sorted(path for path in found if not (path.suffix == ".mgrgcnn" and _same(path, model)))
 

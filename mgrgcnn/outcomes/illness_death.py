@@ -18,8 +18,8 @@ from scipy.optimize import minimize
 
 from ..core.files import stored
 from ..core.tables import InputError, listed, require_columns
-from .hazards import FollowUp, incidence, rounded_out, time_cuts
-from .metrics import UNBOUNDED, Metric
+from .hazards import FollowUp, by_interval, incidence, rounded_out, time_cuts
+from .metrics import UNBOUNDED, Metric, Weights, weighted_mean
 from .outcome import Likelihood, Question, is_known
 from mgrgcnn.outcomes.survival import (
     TimeToEvent,
@@ -127,6 +127,12 @@ class ThreeHazards(Likelihood):
     baseline: np.ndarray  # the log of each hazard on each piece
     cuts: np.ndarray
     information: float = 1.0  # the share of a full history's that a record holds
+    ratio = "hazard ratio"
+    formula = (
+        "Each interval of time has its own baseline, and exp(total) is a hazard in it. With A the sum of the "
+        "hazards of onset and of death while well, someone stays well for a time t with the chance exp(-A t). "
+        "Of those who don't, the share exp(total) / A have each."
+    )
 
     @property
     def n_outputs(self) -> int:
@@ -245,6 +251,9 @@ class ThreeHazards(Likelihood):
     def origin(self, target: int) -> float:
         return float(self.baseline[target].mean())
 
+    def origins(self, target: int) -> dict[str, float]:
+        return by_interval(self.cuts, self.baseline[target])
+
 
 def three_hazards(
     values: np.ndarray, has_deaths: bool, min_count: int, span: tuple[float, float]
@@ -361,6 +370,10 @@ class IllnessDeath(TimeToEvent):
         return values
 
     @property
+    def aims(self) -> list[Self]:
+        return [*super().aims, self.aimed("ill")] if len(self.codes) > 1 else super().aims
+
+    @property
     def event(self) -> object:
         return [1, 2, "ill"][self.target]
 
@@ -377,7 +390,7 @@ class IllnessDeath(TimeToEvent):
         return super().risk_title.replace(f"event {self.event}", self._state)
 
     def with_losses(self, model: Any, X: pd.DataFrame, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        return np.insert(predicted, -1, model._losses(X, values), axis=1)
+        return np.insert(predicted, -1, model._losses(X, values) if model else np.nan, axis=1)
 
     def columns(self, values: np.ndarray, predicted: np.ndarray) -> dict[str, ArrayLike]:
         found = super().columns(values, predicted)
@@ -387,8 +400,10 @@ class IllnessDeath(TimeToEvent):
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        loss = Metric(lambda values, predicted: predicted[:, -2].mean(), "loss of the record", -1, UNBOUNDED)
-        return super().metrics | {"loss": loss}
+        def loss(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
+            return weighted_mean(predicted[:, -2], weights)
+
+        return super().metrics | {"loss": Metric(loss, "loss of the record", -1, UNBOUNDED)}
 
     @property
     def in_summary(self) -> list[str]:
@@ -407,6 +422,10 @@ class IllnessDeath(TimeToEvent):
         for horizon in self.horizons:
             rows[f"seen well at time {horizon:g} or later"] = record.last_well >= horizon
         return rows
+
+    def _followed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        record = Record.of(values)
+        return record.last_alive - record.entry, record.died == 0
 
     def statement(self, name: str) -> str:
         return f"Risks are of {self._state}{self._from_when}."

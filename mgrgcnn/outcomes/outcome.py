@@ -15,7 +15,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.tables import InputError, listed, spelled
-from .metrics import CALIBRATION_OF_RISKS, Measures, Metric, has_both
+from mgrgcnn.outcomes.metrics import (
+    CALIBRATION_OF_RISKS,
+    Answers,
+    Measures,
+    Metric,
+    Weights,
+    has_both,
+    relative,
+    weighted_mean,
+)
 from .sample_size import needed_for_risks, r2_of_risks
 
 # %% ../../nbs/03_outcomes/02_outcome.ipynb #d04506d6
@@ -23,6 +32,8 @@ class Likelihood(ABC):
     "A loss and its link, with the constants that a fit learns."
 
     is_unbounded: ClassVar[bool] = False  # whether predictions should follow a feature far into its tails
+    ratio: ClassVar[str] = "odds ratio"  # what the exponential of a coefficient is, if anything
+    formula: ClassVar[str] = ""  # from totals on the link's scale to predictions, for a reader
 
     @property
     @abstractmethod
@@ -82,10 +93,13 @@ class Likelihood(ABC):
     def origin(self, target: int) -> float:
         "The value on the link's scale at scores of zero, to which their `direction` adds."
 
+    def origins(self, target: int) -> dict[str, float]:
+        "The same for each stage, if there are several, by its name."
+        return {"": self.origin(target)}
+
 # %% ../../nbs/03_outcomes/02_outcome.ipynb #d620088a
 type Times = float | Sequence[float]
 type Question = Hashable  # a horizon or a class; `None` if there is only one question
-type Answers = tuple[np.ndarray, np.ndarray, np.ndarray]  # each subject's answer, its prediction and weight
 type Followed = Sequence[tuple[np.ndarray, np.ndarray]]  # for each table, its values and each row's subject
 
 
@@ -203,6 +217,16 @@ class Outcome(ABC):
         return 0
 
     @property
+    def aims(self) -> list[Self]:
+        "This outcome aimed at each target that needs a total of its own in a printed model."
+        return [self]
+
+    @property
+    def target_name(self) -> str:
+        "The name of the target, where there are several."
+        return self.explained.partition(" of ")[2]
+
+    @property
     def event(self) -> object:
         "The class or event code that its risks are of, if they are of one."
         return None
@@ -264,6 +288,14 @@ class Outcome(ABC):
     def predict(self, model: Any, X: pd.DataFrame) -> np.ndarray:
         "Everything that the metrics need from a fitted model, with a row per subject."
 
+    def from_column(self, column: np.ndarray) -> np.ndarray:
+        "What `predict` would give, as far as one risk or score for each subject tells."
+        return column
+
+    def from_other(self, model: Any, X: pd.DataFrame) -> np.ndarray:
+        "What `predict` would give, from a fitted model of another library."
+        return self.from_column(np.asarray(model.predict(X), dtype=float).ravel())
+
     def with_losses(self, model: Any, X: pd.DataFrame, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         "`predicted`, with whatever a metric needs that only the model can work out from the `values`."
         return predicted
@@ -311,13 +343,20 @@ class Outcome(ABC):
             return metric
         return f"{metric}_{question:g}" if isinstance(question, float) else f"{metric}_{question}"
 
-    def answers(self, values: np.ndarray, predicted: np.ndarray, question: Question) -> Answers:
+    def answers(
+        self, values: np.ndarray, predicted: np.ndarray, question: Question, weights: Weights = None
+    ) -> Answers:
         "Each subject's answer to a question, its prediction, and their weight."
-        return values, predicted, np.ones(len(values))
+        return Answers(values, predicted, relative(weights, len(values)))
 
-    def at_question(self, measure: Callable, question: Question) -> Callable:
-        "A `measure` of answers, as a function of values and predictions."
-        return lambda values, predicted: measure(*self.answers(values, predicted, question))
+    def at_question(self, measure: Callable[[Answers, float], float], question: Question) -> Callable:
+        "A `measure` of answers and their mean prediction, as a function of values, predictions and weights."
+
+        def function(values: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> float:
+            found = self.answers(values, predicted, question, weights)
+            return measure(found, weighted_mean(found.predicted, weights))
+
+        return function
 
     @property
     def calibration(self) -> dict[str, Metric]:
@@ -352,6 +391,10 @@ class Outcome(ABC):
         groups = self.groups(values)
         return {f"{name} = {spelled(group)}": groups.codes == k for k, group in enumerate(groups.categories)}
 
+    def follow_up_in_words(self, values: np.ndarray, unit: str) -> list[str]:
+        "How long the subjects were followed, in a sentence or none."
+        return []
+
     def statement(self, name: str) -> str:
         "What the risks are of, in a sentence or none."
         return "" if self.event is None else f"Risks are of {name} = {spelled(self.event)}."
@@ -361,6 +404,8 @@ class Outcome(ABC):
         "How its predictions are judged, where a report should say."
         return ""
 
-    def incidence(self, values: np.ndarray, predicted: np.ndarray, subjects: np.ndarray) -> pd.DataFrame:
-        "The `observed` and the mean `predicted` incidence, by `time`."
+    def incidence(
+        self, values: np.ndarray, predicted: np.ndarray, subjects: np.ndarray, weights: Weights
+    ) -> pd.DataFrame:
+        "The `observed` and the mean `predicted` incidence, and the subjects `at_risk`, by `time`."
         raise InputError("Incidence by risk group needs an outcome that is a time to an event.")

@@ -39,6 +39,7 @@ def tables(n, p, n_regions, out):
     yield "read_adni, a folder", lambda: mg.read_adni(out / "adni")
     roles = {"id": "id", "time": "month", "event": "ill"}
     yield "visits_to_cohort", lambda: mg.visits_to_cohort(visits, **roles, horizon=48, features=features)
+    yield "inspect", lambda: mg.inspect(table)
     yield "summarise", lambda: mg.summarise(table)
     yield "plot_missing", lambda: mg.plot_missing(table).figure.savefig(io.BytesIO())
     filled = []
@@ -54,6 +55,7 @@ def models(n, p, n_regions, out):
     for name in ("predict_proba", "predict_interval", "impute", "explain", "flags"):
         yield name, lambda name=name: getattr(model, name)(X)
     yield "effect", lambda: model.effect("age")
+    yield "simplify", lambda: model.simplify(X).calculator(out / "calculator.html")
     yield "recalibrate", lambda: model.recalibrate(X, y, slope=True)
     yield "save and load", lambda: mg.load(model.save(out / "model"))
     yield "MGRGCNNRegressor.fit", lambda: mg.MGRGCNNRegressor(random_state=0).fit(X, y + truth.risk)
@@ -106,6 +108,8 @@ def commands(n, p, n_regions, out):
         "evaluate, 2 splits of mgrgcnn": f"evaluate {out}/cohort.csv --splits 2 --models mgrgcnn --jobs 1",
         "predict": f"predict {out}/cohort.csv",
         "validate": f"validate {saved}",
+        "recalibrate": f"recalibrate {saved}",
+        "simplify": f"simplify {saved}",
         "predict --model --interval --explain": f"predict {saved} --interval --explain",
     }
     for name, line in lines.items():
