@@ -321,8 +321,8 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert stacked["crp"].count() == 2 * table["crp"].count() and np.allclose(
         stacked["half"], stacked["score"] / 2
     )
-    assert main("forecast visits.csv --id who --at at.csv --level 0.5".split()) == 0
+    assert main(["forecast", "visits.csv", "--id", "who", "--at", "at.csv", "--level", "0.5"]) == 0
     forecasts = pd.read_csv("results/forecasts.csv")
     assert forecasts["level"].dropna().tolist() == ["ill", "mild", "well"] and set(forecasts["visit"]) == {5}
-    assert main("impute visits.csv --only-if score=sex=='F' --out other".split()) == 2
+    assert main(["impute", "visits.csv", "--only-if", "score=sex=='F'", "--out", "other"]) == 2
     assert "--only-if" in capsys.readouterr().err

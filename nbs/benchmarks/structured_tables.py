@@ -22,7 +22,7 @@ def visits(seed, n=200):
 
 
 def follow_up(seed, n=500):
-    """A log hazard ratio of 1 for `x`, 40% of which is missing: more often after an event, or with a high `z`."""
+    """A log hazard ratio of 1 for `x`, 40% of which is missing, more often after an event or a high `z`."""
     rng = np.random.default_rng(seed)
     x, z = rng.multivariate_normal([0, 0], [[1, 0.4], [0.4, 1]], n).T
     ends = np.c_[rng.exponential(10, n).clip(max=8), rng.exponential(5 / np.exp(x + 0.5 * z))]
