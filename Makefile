@@ -18,7 +18,7 @@ test: .venv/.dev
 	bash .ci/check-export
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/ruff check --isolated --select F mgrgcnn
+	.venv/bin/ruff check --isolated --target-version py315 --select F mgrgcnn
 	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 3 --output-sync test-notebooks test-package $(ALSO)
 
 test-notebooks: .venv/.dev
