@@ -19,7 +19,7 @@ test: .venv/.dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check --isolated --target-version py315 --select F mgrgcnn
-	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 3 --output-sync test-notebooks test-package $(ALSO)
+	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --jobs 2 --output-sync test-notebooks test-package
 
 test-notebooks: .venv/.dev
 	.venv/bin/nbdev-test --n-workers 0

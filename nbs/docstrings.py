@@ -81,7 +81,10 @@ def definition(subject: Callable, name: str | None, title_level: int) -> Entry |
     if any(entry.sections[title] for title in LISTS):
         entry.is_called = not (inspect.isclass(subject) and issubclass(subject, Exception))
         return entry
-    return BasicMarkdownRenderer(subject, name=name, title_level=title_level)
+    try:
+        return BasicMarkdownRenderer(subject, name=name, title_level=title_level)
+    except NameError:  # nbdev evaluates annotations, and one names a class that the chapter defines later
+        return entry
 
 
 def public_methods(cls: type) -> dict[str, Callable]:
